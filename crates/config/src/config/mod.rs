@@ -132,12 +132,7 @@ impl Config {
                 Cause::from(error).at(line).suggest(rename)
             })
             .and_then(|name| {
-                let mut written: ServerEntry = reader.read(&entry.value, &path)?;
-                // YAML reads a bare `~` as null, but as a folder it can only mean the user's home.
-                if entry.value.at(&["cwd"]).and_then(Node::text) == Some("~") {
-                    written.cwd = Some("~".into());
-                }
-                let server = written.resolve(self.folder());
+                let server = ServerEntry::read(&entry.value, &path, reader)?.resolve(self.folder());
                 Ok((name, server.map_err(|cause| place(cause, &entry.value, &path, line))?))
             });
         self.entries.insert(entry.name().to_owned(), (line, server::as_written(&entry.value)));

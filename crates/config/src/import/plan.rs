@@ -148,7 +148,8 @@ pub fn edited(
 ) -> Result<NewServer, ImportError> {
     let tree = super::yaml_tree(text)?;
     let reader = Reader::new(server::stray_key);
-    let entry = reader.read(&tree, &format!("mcp.servers.{name}")).map_err(super::in_entry)?;
+    let entry = ServerEntry::read(&tree, &format!("mcp.servers.{name}"), &reader)
+        .map_err(super::in_entry)?;
     let notes = reader.into_warnings().iter().map(crate::Problem::message).collect();
     let draft = Draft { name: name.to_string(), entry, notes };
     let server = NewServer::new(name.clone(), draft, env, config.folder());

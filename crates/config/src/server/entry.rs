@@ -6,9 +6,16 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
+use somahub_policy::AgentName;
 
 use super::{Instances, ToolFilter, auth::AuthEntry};
-use crate::yaml::{Node, de::Stray};
+use crate::{
+    Problem,
+    yaml::{
+        Node,
+        de::{Reader, Stray},
+    },
+};
 
 /// An MCP server: a `url`, a `command` or a `preset`.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -36,6 +43,11 @@ pub struct ServerEntry {
     pub cwd: Option<String>,
     /// `false` keeps the entry without connecting.
     pub enabled: Option<bool>,
+    /// Only these agents get the server, whichever come later. `[]` is nobody.
+    #[schemars(with = "Option<Vec<String>>")]
+    pub agents: Option<Vec<AgentName>>,
+    /// `false` lets its results show the secrets that it was given.
+    pub redact: Option<bool>,
     pub tools: ToolFilter,
     /// How long a call may take, its wait in the queue included. Default 60000.
     pub timeout_ms: Option<NonZeroU32>,
@@ -74,21 +86,35 @@ pub(crate) enum Relayed {
 }
 
 impl ServerEntry {
+    /// Reads `node`, which is at the dotted `path` of its file.
+    pub(crate) fn read(node: &Node, path: &str, reader: &Reader) -> Result<Self, Problem> {
+        let mut entry: Self = reader.read(node, path)?;
+        // YAML reads a bare `~` as null, but as a folder it can only mean the user's home.
+        if node.at(&["cwd"]).and_then(Node::text) == Some("~") {
+            entry.cwd = Some("~".into());
+        }
+        // Deleting the last name of the list must not open the server to all.
+        if node.entry("agents").is_some() {
+            entry.agents.get_or_insert_default();
+        }
+        Ok(entry)
+    }
+
     /// The keys that are set, as they go into the file.
     pub(crate) fn to_json(&self) -> Json {
-        fn prune(json: &mut Json) -> bool {
+        fn prune(key: &str, json: &mut Json) -> bool {
             match json {
                 Json::Null => false,
-                Json::Array(items) => !items.is_empty(),
+                Json::Array(items) => !items.is_empty() || key == "agents",
                 Json::Object(entries) => {
-                    entries.retain(|_, value| prune(value));
+                    entries.retain(|key, value| prune(key, value));
                     !entries.is_empty()
                 }
                 _ => true,
             }
         }
         let mut json = serde_json::to_value(self).unwrap_or_default();
-        prune(&mut json);
+        prune("", &mut json);
         json
     }
 }
@@ -129,6 +155,7 @@ pub(crate) fn stray_key(section: &str, key: &str) -> Stray {
         "exclude" | "excludeTools" | "disabled_tools" | "disabledTools" | "deny" => {
             Stray::Means("tools.exclude")
         }
+        "allowedAgents" | "onlyAgents" => Stray::Means("agents"),
         "description" => Stray::Foreign,
         _ if section.matches('.').count() > 2 => Stray::Forbidden,
         _ => Stray::Unknown,

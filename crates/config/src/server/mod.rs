@@ -10,6 +10,7 @@ use std::{fmt, time::Duration};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use somahub_policy::AgentName;
 
 pub use auth::{Auth, Grant, Oauth, OauthRefresh};
 pub use entry::ServerEntry;
@@ -19,6 +20,10 @@ pub(crate) use entry::{as_written, stray_key};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Server {
     pub enabled: bool,
+    /// The only agents that may have it. With none, each agent's own rules alone decide.
+    pub agents: Option<Vec<AgentName>>,
+    /// Whether the secrets that it was given are taken out of its results.
+    pub redact: bool,
     /// Still with its `${VAR}`s: see [`Transport::expand`].
     pub transport: Transport,
     pub tools: ToolFilter,

@@ -53,6 +53,8 @@ impl ServerEntry {
             },
             pin: self.pin.unwrap_or(false),
             tools: self.tool_filter()?,
+            redact: self.redact.unwrap_or(true),
+            agents: self.agents,
             experimental,
         })
     }

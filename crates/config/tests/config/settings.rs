@@ -248,3 +248,21 @@ web: {fetchAllowPrivate: true}";
         assert!(said.contains(words), "{words} in {said}");
     }
 }
+
+#[test]
+fn a_list_of_agents_with_no_names_is_nobody() {
+    let cases = [
+        ("", None),
+        ("agents: [ada]", Some(vec![crate::ada()])),
+        ("agents: []", Some(Vec::new())),
+        ("agents:\n      # - ada", Some(Vec::new())),
+    ];
+    for (key, agents) in cases {
+        let (_, config) = load(&format!("mcp:\n  servers:\n    a:\n      command: a\n      {key}"));
+        assert_eq!((&config.servers["a"].agents, config.servers["a"].redact), (&agents, true));
+    }
+    for key in ["agent: [ada]", "agents: ada", "agents: ['*']", "agents: [ada bob]"] {
+        let (_, config) = load(&format!("mcp: {{servers: {{a: {{command: a, {key}}}}}}}"));
+        assert!(config.parked.contains_key("a"), "{key}");
+    }
+}
