@@ -1,13 +1,21 @@
 //! What one instance of a server keeps across its connections: its owner, its secrets and its log.
 
-use std::{borrow::Cow, collections::VecDeque, path::PathBuf, sync::Arc};
+use std::{
+    borrow::Cow,
+    collections::VecDeque,
+    path::PathBuf,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
 
 use compact_str::CompactString;
 use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use somahub_kit::{provider::Notice, redact::Redactor};
-use somahub_wire::{Json, Object, RpcError};
+use somahub_wire::{Json, Method, Object, RpcError};
 use url::Url;
 
 use crate::{Settings, Target};
@@ -28,6 +36,8 @@ pub(crate) struct Context {
     pub(crate) settings: Arc<Settings>,
     pub(crate) owner: Owner,
     on_change: Box<dyn Fn(Notice) + Send + Sync>,
+    /// How often its tools may have changed.
+    tools_revision: AtomicU64,
     secrets: Mutex<Secrets>,
     log: Mutex<VecDeque<String>>,
 }
@@ -48,8 +58,15 @@ impl Context {
         owner: Owner,
         on_change: impl Fn(Notice) + Send + Sync + 'static,
     ) -> Arc<Self> {
-        let (secrets, log) = Default::default();
-        Arc::new(Self { settings, owner, on_change: Box::new(on_change), secrets, log })
+        let (tools_revision, secrets, log) = Default::default();
+        Arc::new(Self {
+            settings,
+            owner,
+            on_change: Box::new(on_change),
+            tools_revision,
+            secrets,
+            log,
+        })
     }
 
     pub(crate) fn agent(&self) -> Option<&str> {
@@ -75,6 +92,9 @@ impl Context {
     }
 
     pub(crate) fn keep_secret(&self, token: &Arc<str>) {
+        if let Some(on_secret) = &self.settings.on_secret {
+            on_secret(token);
+        }
         let mut secrets = self.secrets.lock();
         secrets.tokens.push_front(Arc::clone(token));
         secrets.tokens.truncate(TOKENS_REMEMBERED);
@@ -113,7 +133,19 @@ impl Context {
     }
 
     pub(crate) fn announce(&self, change: Notice) {
+        if change.method == Method::ToolsChanged {
+            self.outdate_tools();
+        }
         (self.on_change)(change);
+    }
+
+    /// No list that was asked for before now counts as current.
+    pub(crate) fn outdate_tools(&self) {
+        self.tools_revision.fetch_add(1, Relaxed);
+    }
+
+    pub(crate) fn tools_revision(&self) -> u64 {
+        self.tools_revision.load(Relaxed)
     }
 
     /// Keeps a line that the server wrote for its operator.

@@ -2,7 +2,7 @@
 
 use std::{
     pin::Pin,
-    sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
     time::Duration,
 };
 
@@ -22,14 +22,24 @@ pub(crate) struct Deadline {
     length: Duration,
     /// Counted from `started`.
     renewed: Mutex<Duration>,
-    open_questions: AtomicU32,
+    questions: Mutex<Questions>,
     sent: AtomicBool,
+}
+
+/// Times are counted from the call's start.
+#[derive(Default)]
+struct Questions {
+    open: u32,
+    /// Since when there has been one open.
+    since: Duration,
+    /// How long there was one open before that.
+    earlier: Duration,
 }
 
 impl Deadline {
     pub(crate) fn new(length: Duration) -> Self {
-        let (renewed, open_questions, sent) = Default::default();
-        Self { started: Instant::now(), length, renewed, open_questions, sent }
+        let (renewed, questions, sent) = Default::default();
+        Self { started: Instant::now(), length, renewed, questions, sent }
     }
 
     /// Renewing touches no timer: the one timer is set again only if it fires too soon.
@@ -43,8 +53,7 @@ impl Deadline {
                 return outcome;
             }
             let elapsed = self.elapsed();
-            let from =
-                if self.open_questions.load(Relaxed) > 0 { elapsed } else { *self.renewed.lock() };
+            let from = if self.questions.lock().open > 0 { elapsed } else { *self.renewed.lock() };
             let due = from.saturating_add(self.length).min(self.length.saturating_mul(HARD_CAP));
             left = due.saturating_sub(elapsed);
             if left.is_zero() {
@@ -63,11 +72,19 @@ impl Deadline {
 
     /// The time that a person takes to answer is not the server's.
     pub(crate) async fn excuse<T>(&self, asking: impl Future<Output = T>) -> T {
-        self.open_questions.fetch_add(1, Relaxed);
+        self.questions.lock().begin(self.elapsed());
         let answer = asking.await;
-        self.open_questions.fetch_sub(1, Relaxed);
+        self.questions.lock().end(self.elapsed());
         self.renew();
         answer
+    }
+
+    /// How long a question was open, also one that was never answered.
+    pub(crate) fn excused(&self) -> Duration {
+        match &*self.questions.lock() {
+            Questions { open: 0, earlier, .. } => *earlier,
+            Questions { since, earlier, .. } => *earlier + self.elapsed().saturating_sub(*since),
+        }
     }
 
     pub(crate) fn set_delivery(&self, delivery: Delivery) {
@@ -76,6 +93,22 @@ impl Deadline {
 
     pub(crate) fn delivery(&self) -> Delivery {
         if self.sent.load(Relaxed) { Delivery::Sent } else { Delivery::NotSent }
+    }
+}
+
+impl Questions {
+    fn begin(&mut self, now: Duration) {
+        if self.open == 0 {
+            self.since = now;
+        }
+        self.open += 1;
+    }
+
+    fn end(&mut self, now: Duration) {
+        self.open -= 1;
+        if self.open == 0 {
+            self.earlier += now.saturating_sub(self.since);
+        }
     }
 }
 

@@ -50,7 +50,17 @@ pub(crate) enum Error {
     QueueFull,
     #[error("its tool `{0}` is excluded")]
     Excluded(String),
+    #[error("it announces changes to its tools faster than they can be read")]
+    Outdated,
+    /// The caller's own permit said no.
+    #[error(transparent)]
+    NotPermitted(Box<Fault>),
 }
+
+/// The last word on a request, which a transport asks for just before it writes.
+pub(crate) type Clearance<'a> = &'a (dyn Fn() -> Result<(), Error> + Sync);
+
+pub(crate) const CLEARED: Clearance<'static> = &|| Ok(());
 
 /// An HTTP status other than success.
 #[derive(Clone, Debug)]
@@ -107,7 +117,15 @@ impl Error {
 
     /// Whether the request that met this error was certainly not carried out.
     pub(crate) fn ran_nothing(&self) -> bool {
-        self.allows_resend() || self.needs_operator() || matches!(self, Self::Credential(_))
+        self.allows_resend()
+            || self.needs_operator()
+            || self.is_held_back()
+            || matches!(self, Self::Credential(_))
+    }
+
+    /// Whether we chose not to send the request, which says nothing about the server.
+    pub(crate) fn is_held_back(&self) -> bool {
+        matches!(self, Self::Retired | Self::Outdated | Self::NotPermitted(_))
     }
 
     /// `delivery` says whether the agent's own request got as far as the server.
@@ -115,6 +133,12 @@ impl Error {
         let (category, reason) = match self {
             Self::Rpc(error) if delivery == Delivery::Sent => {
                 return context.scrub_error(error).into();
+            }
+            Self::NotPermitted(refusal) => {
+                return match *refusal {
+                    Fault::Failure(failure) => failure.not_sent().into(),
+                    error => error,
+                };
             }
             _ if self.needs_login() => (ErrorCategory::Auth, "needs-auth"),
             Self::Excluded(_) => (ErrorCategory::NotFound, "excluded"),

@@ -27,14 +27,18 @@ mod on_demand;
 mod process;
 mod queue;
 mod settings;
+mod terms;
 #[cfg(not(target_arch = "wasm32"))]
 mod upstream;
 
-pub use catalogue::{Catalogue, Repair, Skipped, Tool};
+pub use catalogue::{Catalogue, Listing, Repair, Skipped, Tool};
 pub use credentials::{Challenge, CredentialError, Credentials};
 pub use link::Transport;
 pub use on_demand::OnDemand;
-pub use settings::{AgentTarget, Hook, Instances, Relay, Remote, Settings, Target, ToolFilter};
+pub use settings::{
+    AgentTarget, Hook, Instances, OnSecret, Relay, Remote, Settings, Target, ToolFilter,
+};
+pub use terms::{Permit, Terms};
 #[cfg(not(target_arch = "wasm32"))]
 pub use {
     process::keeper,

@@ -15,11 +15,11 @@ use somahub_kit::{
 };
 
 use crate::{
-    Catalogue, Settings,
+    Catalogue, Settings, Terms,
     connection::{self, Connection, Memory},
     context::{Context, Owner},
     deadline::Deadline,
-    error::Error,
+    error::{CLEARED, Error},
     queue::Queue,
 };
 
@@ -65,10 +65,12 @@ impl OnDemand {
             return Ok(self.connect().await?.catalogue.answer(method, &settings.name));
         }
         let _turn = self.queue.turn(&request.caller.name).await?;
-        match self.connect().await?.connection.call(request, deadline).await {
-            Err(error) if error.allows_resend() => {
-                self.connect().await?.connection.call(request, deadline).await
-            }
+        let send = async || {
+            let connection = self.connect().await?.connection;
+            connection.call(request, Terms::default(), deadline, CLEARED).await
+        };
+        match send().await {
+            Err(error) if error.allows_resend() => send().await,
             outcome => outcome,
         }
     }
@@ -95,7 +97,7 @@ impl OnDemand {
         memory: &mut Memory,
     ) -> Result<Connected, Error> {
         let listed = async |connection: Arc<Connection>| {
-            let catalogue = Arc::new(connection.read_catalogue().await?);
+            let catalogue = connection.list(None).await?;
             Ok(Connected { connection, catalogue, listed_at: Instant::now() })
         };
         if let Some(known) = known

@@ -27,6 +27,7 @@ pub struct Settings {
     pub relay: Relay,
     /// Texts to keep out of errors and logs, besides the values in the target itself.
     pub secrets: Vec<String>,
+    pub on_secret: Option<Hook<OnSecret>>,
     pub agent_target: Option<Hook<AgentTarget>>,
     pub credentials: Option<Hook<dyn Credentials>>,
     /// Used in place of the system's certificate store.
@@ -48,6 +49,7 @@ impl Settings {
             protocol: None,
             relay: Relay::default(),
             secrets: Vec::new(),
+            on_secret: None,
             agent_target: None,
             credentials: None,
             #[cfg(not(target_arch = "wasm32"))]
@@ -94,6 +96,10 @@ impl Target {
 /// Gives the target of an agent's own instance, where that differs, and the secrets that are in it.
 /// Asked at each connect.
 pub type AgentTarget = dyn Fn(&str) -> Option<(Target, Vec<String>)> + Send + Sync;
+
+/// Is told of each secret that the settings do not spell out, such as a token, before it is used.
+/// It may be told of the same one again.
+pub type OnSecret = dyn Fn(&str) + Send + Sync;
 
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Remote {

@@ -1,6 +1,7 @@
 //! What a server offers: its usable tools, the ones that were skipped, and what it says of itself.
 
 mod import;
+mod listing;
 mod references;
 mod schema;
 mod text;
@@ -8,6 +9,7 @@ mod text;
 use std::fmt;
 
 pub(crate) use import::Import;
+pub use listing::Listing;
 use serde::{Deserialize, Serialize};
 use somahub_kit::provider::Answer;
 use somahub_wire::{HeaderMarks, Json, Method, Object};

@@ -9,16 +9,19 @@ use super::{
     translate::{self, Headers},
 };
 use crate::{
-    CredentialError,
+    CredentialError, Terms,
     deadline::{Deadline, within},
-    error::Error,
+    error::{Clearance, Error},
 };
 
 impl Connection {
+    /// `clearance` is the owner's, and is asked for before the `terms` are checked.
     pub(crate) async fn call(
         &self,
         request: &Request,
+        terms: Terms<'_>,
         deadline: &Deadline,
+        clearance: Clearance<'_>,
     ) -> Result<Answer, Error> {
         if let Some(level) = request.envelope.client.log_level
             && self.era() == Era::Legacy
@@ -26,14 +29,23 @@ impl Connection {
         {
             Box::pin(self.lower_log_level(level)).await;
         }
+        if self.is_outdated_for(terms) {
+            Box::pin(self.catch_up_with_tools()).await?;
+        }
         let settings = &self.context().settings;
         let id = self.channel.next_id();
         let params = translate::params(request, id, self.version(), settings);
         let method = request.envelope.method.clone();
         let message = Message::Request { id: id.into(), method, params };
         let headers = self.mirrored_headers(request);
-        deadline.set_delivery(Delivery::Sent);
-        match self.channel.exchange(&message, &headers, Party::Agent(request, deadline)).await {
+        let clearance = || {
+            clearance()?;
+            self.check(terms)?;
+            deadline.set_delivery(Delivery::Sent);
+            Ok(())
+        };
+        let party = Party::Agent(request, deadline);
+        match self.channel.exchange(&message, &headers, party, &clearance).await {
             Ok(result) => {
                 let mut answer = translate::answer(result, self.era(), settings);
                 if let Ok(Answer::Complete(result)) = &mut answer {
@@ -55,6 +67,7 @@ impl Connection {
     /// Marks the connection broken if `error` shows that, and doubted if it might.
     pub(crate) fn draw_conclusions(&self, error: &Error) {
         match error {
+            _ if error.is_held_back() => {}
             Error::Rpc(error) if error.code == code::SESSION_NOT_FOUND => self.doubt(),
             Error::Rpc(_) | Error::TooLarge | Error::NotRelayed(_) => {}
             Error::Credential(CredentialError::Passing(_)) => {}
@@ -65,6 +78,18 @@ impl Connection {
         }
     }
 
+    fn is_outdated_for(&self, terms: Terms<'_>) -> bool {
+        terms.needs_current_list && !self.has_current_list()
+    }
+
+    fn check(&self, terms: Terms<'_>) -> Result<(), Error> {
+        if self.is_outdated_for(terms) {
+            return Err(Error::Outdated);
+        }
+        let Some(permit) = terms.permit else { return Ok(()) };
+        permit(&self.listed.load().listing).map_err(|refusal| Error::NotPermitted(refusal.into()))
+    }
+
     fn mirrored_headers(&self, request: &Request) -> Headers {
         if !self.channel.mirrors_headers(self.version()) {
             return Headers::new();
@@ -72,8 +97,8 @@ impl Connection {
         let (method, name) = (&request.envelope.method, request.envelope.name.as_deref());
         let mut headers = translate::modern_headers(self.version(), method, name);
         if *method == Method::CallTool {
-            let marks = self.marks.read();
-            let marks = name.and_then(|name| marks.get(name));
+            let listed = self.listed.load();
+            let marks = name.and_then(|name| listed.listing.tool(name)).map(|tool| &tool.marks);
             // Those that the schema accounts for are made anew, so they cannot contradict the body.
             let received = request.envelope.param_headers.iter().flatten();
             let unknown =

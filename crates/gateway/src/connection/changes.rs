@@ -76,6 +76,12 @@ impl Connection {
         capability.is_some_and(|capability| capability.get(feature).is_some_and(Json::is_true))
     }
 
+    /// A stream has ended, and what changes before the next is open goes unannounced.
+    fn lose_touch(&self) {
+        self.context().outdate_tools();
+        self.doubt();
+    }
+
     /// Any list may have changed while no stream was open.
     fn announce_gap(&self) {
         self.context().announce(Notice::new(Method::ToolsChanged));
@@ -125,7 +131,7 @@ impl Connection {
                     }
                     last_id = events.last_id().or(last_id);
                     asked_for = events.retry_after().unwrap_or(asked_for);
-                    self.doubt();
+                    self.lose_touch();
                 }
                 Err(error) if !was_open && means_no_stream(&error) => return,
                 Err(error) => {
@@ -176,7 +182,7 @@ impl Connection {
                 {
                     return;
                 }
-                _ => self.doubt(),
+                _ => self.lose_touch(),
             }
             pause.wait().await;
         }

@@ -17,7 +17,7 @@ use tokio::sync::Notify;
 use super::translate;
 use crate::{
     deadline::Deadline,
-    error::Error,
+    error::{CLEARED, Clearance, Error},
     http::Header,
     link::{Letter, Link, Role, Switchboard, into_outcome, is_change},
 };
@@ -80,7 +80,7 @@ impl Channel {
         let mirrored = self.mirrors_headers(version);
         let headers = mirrored.then(|| translate::modern_headers(version, &method, None));
         let request = Message::Request { id: self.next_id().into(), method, params };
-        Box::pin(self.exchange(&request, &headers.unwrap_or_default(), party)).await
+        Box::pin(self.exchange(&request, &headers.unwrap_or_default(), party, CLEARED)).await
     }
 
     /// `modern_headers` is empty unless this is modern HTTP.
@@ -89,6 +89,7 @@ impl Channel {
         request: &Message,
         modern_headers: &[Header],
         party: Party<'_>,
+        clearance: Clearance<'_>,
     ) -> Result<Payload, Error> {
         let (mailbox, mut letters) = mpsc::unbounded();
         let mut in_flight = self.register(request, modern_headers.is_empty(), party, &mailbox)?;
@@ -97,7 +98,7 @@ impl Channel {
             Message::Notification { method, params } => self.notice(method, params, party),
             question => _ = mailbox.unbounded_send(Ok(question)),
         };
-        let mut sending = pin!(self.link.request(request, modern_headers, aside));
+        let mut sending = pin!(self.link.request(request, modern_headers, clearance, aside));
         let mut is_sent = false;
         let mut asking: Option<FuturesUnordered<BoxFuture<'_, Message>>> = None;
         let outcome = loop {

@@ -1,12 +1,12 @@
 //! Reads every page of a server's tools.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
 use somahub_wire::{Era, Json, Method, Object, code};
 
 use super::{Connection, Party};
 use crate::{
-    Catalogue, Transport,
+    Catalogue, Listing, Transport,
     catalogue::{Import, without_invisibles},
     deadline::within,
     error::Error,
@@ -14,8 +14,47 @@ use crate::{
 
 const MAX_PAGES: usize = 1000;
 
+/// The last list that was read.
+#[derive(Default)]
+pub(super) struct Listed {
+    pub(super) listing: Listing,
+    /// The revision of the tools when it was asked for.
+    revision: u64,
+}
+
 impl Connection {
-    pub(crate) async fn read_catalogue(&self) -> Result<Catalogue, Error> {
+    /// Where the server lists what is already `known`, that is kept, and no second copy.
+    pub(crate) async fn list(
+        &self,
+        known: Option<Arc<Catalogue>>,
+    ) -> Result<Arc<Catalogue>, Error> {
+        let revision = self.context().tools_revision();
+        let catalogue = Arc::new(self.read_catalogue().await?);
+        let listing = Listing::new(known.filter(|known| *known == catalogue).unwrap_or(catalogue));
+        let read = Arc::new(Listed { listing, revision });
+        // Lists that were read side by side may end in either order.
+        self.listed.rcu(|last| Arc::clone(if last.revision > revision { last } else { &read }));
+        Ok(self.catalogue())
+    }
+
+    pub(crate) fn has_current_list(&self) -> bool {
+        self.listed.load().revision == self.context().tools_revision()
+    }
+
+    pub(super) async fn catch_up_with_tools(&self) -> Result<(), Error> {
+        let _first = self.catching_up.lock().await;
+        if !self.has_current_list() {
+            let listed = self.list(Some(self.catalogue())).await;
+            listed.inspect_err(|error| self.draw_conclusions(error))?;
+        }
+        Ok(())
+    }
+
+    fn catalogue(&self) -> Arc<Catalogue> {
+        Arc::clone(self.listed.load().listing.catalogue())
+    }
+
+    async fn read_catalogue(&self) -> Result<Catalogue, Error> {
         let settings = &self.context().settings;
         let is_http = matches!(self.transport(), Transport::StreamableHttp | Transport::Sse);
         let mut import = Import::new(&settings.tools, self.era(), is_http);
@@ -28,15 +67,15 @@ impl Connection {
             capabilities.remove("tasks");
         }
         let instructions = self.greeting.instructions.as_deref();
-        let catalogue = Catalogue {
+        let mut catalogue = Catalogue {
             capabilities: Some(capabilities.into()),
             instructions: instructions.map(|text| without_invisibles(text).into_owned()),
             server_info: self.greeting.server_info.clone(),
             ..import.finish()
         };
-        let marked = catalogue.tools.iter().filter(|tool| !tool.marks.is_empty());
-        *self.marks.write() =
-            marked.map(|tool| (tool.name.as_str().into(), tool.marks.clone())).collect();
+        for tool in &mut catalogue.skipped {
+            tool.reason = self.context().scrub(&tool.reason);
+        }
         Ok(catalogue)
     }
 

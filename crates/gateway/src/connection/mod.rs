@@ -11,14 +11,14 @@ mod translate;
 
 use std::sync::Arc;
 
+use arc_swap::ArcSwap;
 pub(crate) use changes::Wanted;
-use compact_str::CompactString;
 use exchange::{Channel, Party};
-use foldhash::HashMap;
 pub(crate) use handshake::{Memory, open};
-use parking_lot::{Mutex, RwLock};
+use list::Listed;
+use parking_lot::Mutex;
 use somahub_kit::provider::LogLevel;
-use somahub_wire::{Era, HeaderMarks, Json, Method, Object, Payload, Version, code};
+use somahub_wire::{Era, Json, Method, Object, Payload, Version, code};
 use tokio::sync::Notify;
 
 use crate::{Transport, context::Context, error::Error};
@@ -26,8 +26,9 @@ use crate::{Transport, context::Context, error::Error};
 pub(crate) struct Connection {
     channel: Channel,
     greeting: Greeting,
-    /// For the tools that have any.
-    marks: RwLock<HashMap<CompactString, HeaderMarks>>,
+    listed: ArcSwap<Listed>,
+    /// Held by the call that reads the list again, so that those behind it need not.
+    catching_up: tokio::sync::Mutex<()>,
     /// The lowest level that a legacy server was asked to log.
     log_level: Mutex<Option<LogLevel>>,
     doubted: Notify,
@@ -43,8 +44,8 @@ struct Greeting {
 
 impl Connection {
     fn new(channel: Channel, greeting: Greeting) -> Self {
-        let (marks, log_level, doubted) = Default::default();
-        Self { channel, greeting, marks, log_level, doubted }
+        let (listed, catching_up, log_level, doubted) = Default::default();
+        Self { channel, greeting, listed, catching_up, log_level, doubted }
     }
 
     pub(crate) fn version(&self) -> Version {

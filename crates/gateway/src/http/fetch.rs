@@ -8,7 +8,7 @@ use url::Url;
 
 use crate::{
     Settings,
-    error::{Error, with_causes},
+    error::{Clearance, Error, with_causes},
 };
 
 pub(super) struct Client {
@@ -28,7 +28,9 @@ impl Client {
     pub(super) async fn send(
         &self,
         request: http::Request<Slices>,
+        clearance: Clearance<'_>,
     ) -> Result<http::Response<Body>, Error> {
+        clearance()?;
         let (head, body) = request.into_parts();
         let url = format!("{}{}", self.origin, head.uri);
         sendable(async move {

@@ -28,7 +28,7 @@ use url::{Position, Url};
 use crate::{
     Challenge, MAX_MESSAGE, Remote,
     context::Context,
-    error::{Error, Refusal},
+    error::{CLEARED, Clearance, Error, Refusal},
 };
 
 const MAX_REDIRECTS: usize = 5;
@@ -63,11 +63,12 @@ pub(crate) struct Outgoing<'a> {
     pub(crate) path: Option<&'a Uri>,
     pub(crate) headers: &'a [Header],
     pub(crate) body: Option<&'a Message>,
+    pub(crate) clearance: Clearance<'a>,
 }
 
 impl<'a> Outgoing<'a> {
     pub(crate) fn new(method: Method, headers: &'a [Header]) -> Self {
-        Self { method, path: None, headers, body: None }
+        Self { method, path: None, headers, body: None, clearance: CLEARED }
     }
 
     pub(crate) fn post(message: &'a Message, headers: &'a [Header]) -> Self {
@@ -109,7 +110,10 @@ impl Endpoint {
             let path =
                 redirected.as_ref().or(request.path).or(self.moved.get()).unwrap_or(&self.path);
             let bearer = self.bearer().await?;
-            let response = self.client.send(self.build(request, path, bearer.as_ref())).await?;
+            let response = self
+                .client
+                .send(self.build(request, path, bearer.as_ref()), request.clearance)
+                .await?;
             if response.status().is_success() {
                 if let (Some(path), None) = (redirected, request.path) {
                     _ = self.moved.set(path);

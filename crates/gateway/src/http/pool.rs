@@ -30,7 +30,7 @@ use url::Url;
 use super::dial::{Dialer, Stream};
 use crate::{
     Settings,
-    error::{Error, with_causes},
+    error::{Clearance, Error, with_causes},
 };
 
 /// Node and uvicorn close an idle connection after 5 s. A request that crossed that close could not
@@ -78,7 +78,11 @@ impl Client {
 
     /// The request's URI is a path and query. It is tried on another connection only if hyper hands
     /// it back unwritten.
-    pub(super) async fn send(&self, mut request: Request<Slices>) -> Result<Response<Body>, Error> {
+    pub(super) async fn send(
+        &self,
+        mut request: Request<Slices>,
+        clearance: Clearance<'_>,
+    ) -> Result<Response<Body>, Error> {
         loop {
             let pooled = self.take();
             let is_fresh = pooled.is_none();
@@ -86,6 +90,7 @@ impl Client {
                 Some(carrier) => carrier,
                 None => Box::pin(self.connect()).await?,
             };
+            clearance()?;
             self.dialer.address(&mut request, matches!(carrier, Carrier::Shared(_)));
             let mut failure = match self.send_on(carrier, request).await {
                 Ok(response) => return Ok(response),

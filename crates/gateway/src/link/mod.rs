@@ -17,7 +17,10 @@ pub(crate) use sse::Sse;
 pub(crate) use streamable::Streamable;
 pub(crate) use switchboard::{Letter, Role, Switchboard, is_change};
 
-use crate::{error::Error, http::Header};
+use crate::{
+    error::{CLEARED, Clearance, Error},
+    http::Header,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Transport {
@@ -62,11 +65,14 @@ impl Link {
         &self,
         request: &Message,
         headers: &[Header],
+        clearance: Clearance<'_>,
         aside: impl Fn(Message),
     ) -> Result<Option<Payload>, Error> {
         match self {
-            Self::Streamable(link) => link.request(request, headers, aside).await,
-            _ => Box::pin(self.send(request)).await.map(|()| None),
+            Self::Streamable(link) => link.request(request, headers, clearance, aside).await,
+            Self::Sse(link) => Box::pin(link.send(request, clearance)).await.map(|()| None),
+            #[cfg(not(target_arch = "wasm32"))]
+            Self::Pipe(pipe) => pipe.send(request, clearance).await.map(|()| None),
         }
     }
 
@@ -74,9 +80,9 @@ impl Link {
     pub(crate) async fn send(&self, message: &Message) -> Result<(), Error> {
         match self {
             Self::Streamable(link) => link.send(message).await,
-            Self::Sse(link) => link.send(message).await,
+            Self::Sse(link) => link.send(message, CLEARED).await,
             #[cfg(not(target_arch = "wasm32"))]
-            Self::Pipe(pipe) => pipe.send(message).await,
+            Self::Pipe(pipe) => pipe.send(message, CLEARED).await,
         }
     }
 

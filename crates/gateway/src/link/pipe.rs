@@ -16,7 +16,7 @@ use super::{
 use crate::{
     MAX_MESSAGE, OpenPipe, Program,
     context::Context,
-    error::Error,
+    error::{Clearance, Error},
     process::{self, Process},
 };
 
@@ -95,8 +95,15 @@ impl Pipe {
         self.transport
     }
 
-    pub(super) async fn send(&self, message: &Message) -> Result<(), Error> {
-        self.outbox.send(message.encode().into_line()).await.map_err(|_| Error::Stale)
+    pub(super) async fn send(
+        &self,
+        message: &Message,
+        clearance: Clearance<'_>,
+    ) -> Result<(), Error> {
+        let place = self.outbox.reserve().await.map_err(|_| Error::Stale)?;
+        clearance()?;
+        place.send(message.encode().into_line());
+        Ok(())
     }
 
     pub(super) fn send_later(&self, message: &Message) {

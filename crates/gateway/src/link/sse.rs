@@ -12,7 +12,7 @@ use super::{
     streamable::{COURTESY_TIMEOUT, into_events},
 };
 use crate::{
-    error::Error,
+    error::{CLEARED, Clearance, Error},
     http::{Endpoint, Events, Outgoing},
 };
 
@@ -44,8 +44,13 @@ impl Sse {
         Ok(link)
     }
 
-    pub(super) async fn send(&self, message: &Message) -> Result<(), Error> {
-        let post = Outgoing { path: Some(&self.post_to), ..Outgoing::post(message, &[]) };
+    pub(super) async fn send(
+        &self,
+        message: &Message,
+        clearance: Clearance<'_>,
+    ) -> Result<(), Error> {
+        let post =
+            Outgoing { path: Some(&self.post_to), clearance, ..Outgoing::post(message, &[]) };
         match self.endpoint.send(&post).await {
             Err(error) if error.status() == Some(StatusCode::NOT_FOUND) => Err(Error::Stale),
             sent => sent.map(|response| response.into_body().drain()),
@@ -54,9 +59,9 @@ impl Sse {
 
     pub(super) fn send_later(self: &Arc<Self>, message: Message) {
         let link = Arc::clone(self);
-        runtime::spawn(
-            async move { _ = runtime::timeout(COURTESY_TIMEOUT, link.send(&message)).await },
-        );
+        runtime::spawn(async move {
+            _ = runtime::timeout(COURTESY_TIMEOUT, link.send(&message, CLEARED)).await
+        });
     }
 
     pub(super) fn close(&self) {
@@ -73,7 +78,8 @@ impl Sse {
                         if let Some((reply, link)) =
                             switchboard.receive(&event.data).zip(link.upgrade())
                         {
-                            _ = runtime::timeout(COURTESY_TIMEOUT, link.send(&reply)).await;
+                            _ = runtime::timeout(COURTESY_TIMEOUT, link.send(&reply, CLEARED))
+                                .await;
                         }
                     }
                     Ok(Some(_)) => {}

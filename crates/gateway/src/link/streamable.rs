@@ -16,7 +16,7 @@ use somahub_wire::{Message, Payload, Version, code, headers};
 
 use super::into_outcome;
 use crate::{
-    error::Error,
+    error::{Clearance, Error},
     http::{Endpoint, Events, Header, Outgoing, Response, collect, is_event_stream},
 };
 
@@ -48,11 +48,12 @@ impl Streamable {
         &self,
         request: &Message,
         modern_headers: &[Header],
+        clearance: Clearance<'_>,
         aside: impl Fn(Message),
     ) -> Result<Option<Payload>, Error> {
         let session = self.session_headers();
         let headers = if modern_headers.is_empty() { &session } else { modern_headers };
-        let post = Outgoing::post(request, headers);
+        let post = Outgoing { clearance, ..Outgoing::post(request, headers) };
         let response = self.endpoint.send(&post).await.map_err(|error| self.judge(error))?;
         if let Message::Request { method: somahub_wire::Method::Initialize, .. } = request
             && let Some(session) = response.headers().get(headers::SESSION_ID)

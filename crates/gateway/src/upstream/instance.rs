@@ -18,11 +18,11 @@ use somahub_kit::{
 };
 use somahub_wire::Method;
 use tokio::sync::{Notify, mpsc, oneshot, watch};
-use tokio_util::task::TaskTracker;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{Common, Health, supervisor::Supervisor};
 use crate::{
-    Target,
+    Target, Terms,
     connection::{Connection, Wanted},
     context::{Context, Owner},
     deadline::Deadline,
@@ -33,12 +33,16 @@ use crate::{
 /// How long a call waits for the server to hear of a subscription that was made before it.
 const SUBSCRIPTION_PATIENCE: Duration = Duration::from_secs(2);
 
+/// How often one call reads the tools again, for a server that keeps announcing changes.
+const MAX_RELISTS: u32 = 3;
+
 pub(super) struct Instance {
     pub(super) context: Arc<Context>,
     pub(super) connection: ArcSwapOption<Connection>,
     pub(super) health: watch::Sender<Health>,
-    /// Closing it retires the instance, once the requests that hold a token have finished.
+    /// A retired instance is stopped once the requests that hold a token have finished.
     pub(super) requests: TaskTracker,
+    retired: CancellationToken,
     pub(super) tools_changed: Arc<Notify>,
     pub(super) wanted: watch::Receiver<Wanted>,
     /// The revision of `wanted` that the present connection has subscribed to.
@@ -80,6 +84,7 @@ impl Instance {
             connection: ArcSwapOption::empty(),
             health: watch::Sender::new(Health::starting(is_disabled)),
             requests: TaskTracker::new(),
+            retired: CancellationToken::new(),
             tools_changed,
             wanted,
             subscribed: watch::Sender::new(None),
@@ -99,21 +104,26 @@ impl Instance {
     pub(super) async fn call(
         &self,
         request: &Request,
+        terms: Terms<'_>,
         deadline: &Deadline,
         queued: &mut Option<Duration>,
     ) -> Result<Answer, Error> {
         let queue =
             if request.envelope.method.may_need_input() { &self.calls } else { &self.lookups };
-        let _turn = queue.turn(&request.caller.name).await?;
+        let _turn = self.unless_retired(queue.turn(&request.caller.name)).await?;
         *queued = Some(deadline.elapsed());
-        let mut may_resend = true;
+        let clearance = || {
+            if self.is_retired() { Err(Error::Retired) } else { Ok(()) }
+        };
+        let (mut may_resend, mut relists) = (true, 1..MAX_RELISTS);
         loop {
             let connection = self.connect().await?;
             if *self.subscribed.borrow() < Some(self.wanted.borrow().revision) {
                 Box::pin(self.catch_up_with_subscriptions()).await;
             }
-            let outcome = connection.call(request, deadline).await;
+            let outcome = connection.call(request, terms, deadline, &clearance).await;
             match &outcome {
+                Err(Error::Outdated) if relists.next().is_some() => continue,
                 Err(error) if error.allows_resend() && std::mem::take(&mut may_resend) => continue,
                 Err(error) if error.status().is_some_and(|status| status.is_server_error()) => {
                     _ = self.commands.send(Command::Strike(error.clone()));
@@ -140,10 +150,32 @@ impl Instance {
         }
         let (reply, replied) = oneshot::channel();
         _ = self.commands.send(Command::Connect(reply));
-        replied.await.unwrap_or_else(|_| match self.context.settings.target {
+        let unsupervised = |_| match self.context.settings.target {
             Target::Disabled => Err(Error::Disabled),
             _ => Err(Error::Retired),
-        })
+        };
+        Box::pin(self.unless_retired(async { replied.await.unwrap_or_else(unsupervised) })).await
+    }
+
+    /// Nothing more is sent, and the requests that wait are turned away. Those that run may finish.
+    pub(super) fn retire(&self) {
+        self.requests.close();
+        self.retired.cancel();
+    }
+
+    pub(super) fn is_retired(&self) -> bool {
+        self.requests.is_closed()
+    }
+
+    async fn unless_retired<T>(
+        &self,
+        waiting: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        tokio::select! {
+            biased;
+            outcome = waiting => outcome,
+            () = self.retired.cancelled() => Err(Error::Retired),
+        }
     }
 
     /// Takes effect at once. The future ends when the attempt has.

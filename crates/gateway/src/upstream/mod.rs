@@ -36,7 +36,7 @@ use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 
 use crate::{
-    Catalogue, Instances, Settings, Target,
+    Catalogue, Instances, Settings, Target, Terms,
     context::{Context, Owner},
     deadline::Deadline,
     error::Error,
@@ -72,6 +72,14 @@ pub struct Dispatched {
     pub answer: Result<Answer, Fault>,
     /// The time spent waiting for other calls.
     pub queued: Duration,
+    /// The time that the agent or its person took over the server's questions.
+    pub asking: Duration,
+}
+
+impl Dispatched {
+    fn at_once(answer: Result<Answer, Fault>) -> Self {
+        Self { answer, queued: Duration::ZERO, asking: Duration::ZERO }
+    }
 }
 
 impl Upstream {
@@ -130,21 +138,27 @@ impl Upstream {
 
     /// [`Provider::serve`], with another timeout if one is given.
     pub async fn dispatch(&self, request: Request, timeout: Option<Duration>) -> Dispatched {
-        let private = match self.admit(&request) {
+        self.dispatch_on(&request, Terms { timeout, ..Terms::default() }).await
+    }
+
+    /// [`Provider::serve`], on the caller's terms.
+    pub async fn dispatch_on(&self, request: &Request, terms: Terms<'_>) -> Dispatched {
+        let private = match self.admit(request) {
             Ok(private) => private,
             Err(error) => return self.refuse(error),
         };
         let instance = private.as_ref().unwrap_or(&self.0.shared);
         let _in_flight = instance.requests.token();
-        if instance.requests.is_closed() {
+        if instance.is_retired() {
             return self.refuse(Error::Retired);
         }
         if Catalogue::answers(&request.envelope.method) {
             return Box::pin(self.describe(&request.envelope.method)).await;
         }
-        let deadline = Deadline::new(timeout.unwrap_or(self.settings().timeout));
+        let deadline = Deadline::new(terms.timeout.unwrap_or(self.settings().timeout));
         let mut queued = None;
-        let outcome = deadline.limit(pin!(instance.call(&request, &deadline, &mut queued))).await;
+        let outcome =
+            deadline.limit(pin!(instance.call(request, terms, &deadline, &mut queued))).await;
         let answer = outcome.map_err(|error| {
             let error = match (error, deadline.delivery()) {
                 (Error::Timeout(waited), _) if queued.is_none() => Error::NoTurn(waited),
@@ -156,7 +170,8 @@ impl Upstream {
             };
             error.into_fault(&instance.context, deadline.delivery())
         });
-        Dispatched { answer, queued: queued.unwrap_or_else(|| deadline.elapsed()) }
+        let queued = queued.unwrap_or_else(|| deadline.elapsed());
+        Dispatched { answer, queued, asking: deadline.excused() }
     }
 
     /// Forgets all failures and what was learned of the server, and waits for a new attempt.
@@ -185,8 +200,8 @@ impl Upstream {
         self.0.private.retire_agent(agent);
     }
 
-    /// Refuses new requests from now on. The future, which need not be awaited, ends when those in
-    /// flight have finished and every process and session is gone.
+    /// Sends nothing from now on, not even what is waiting. The future, which need not be awaited,
+    /// ends when the requests in flight have finished and every process and session is gone.
     pub fn retire(&self) -> impl Future<Output = ()> + Send + use<> {
         self.0.retire();
         let supervisors = self.0.common.supervisors.clone();
@@ -212,7 +227,7 @@ impl Upstream {
 
     fn refuse(&self, error: Error) -> Dispatched {
         let fault = error.into_fault(&self.0.shared.context, Delivery::NotSent);
-        Dispatched { answer: Err(fault), queued: Duration::ZERO }
+        Dispatched::at_once(Err(fault))
     }
 
     async fn describe(&self, method: &Method) -> Dispatched {
@@ -224,16 +239,13 @@ impl Upstream {
         }
         let is_withdrawn = *method == Method::ListTools && !self.0.shared.health.borrow().listed;
         let catalogue = known().filter(|_| !is_withdrawn).unwrap_or_default();
-        Dispatched {
-            answer: Ok(catalogue.answer(method, &self.settings().name)),
-            queued: Duration::ZERO,
-        }
+        Dispatched::at_once(Ok(catalogue.answer(method, &self.settings().name)))
     }
 }
 
 impl Provider for Upstream {
     fn serve(&self, request: Request) -> BoxFuture<'_, Result<Answer, Fault>> {
-        Box::pin(async move { self.dispatch(request, None).await.answer })
+        Box::pin(async move { self.dispatch_on(&request, Terms::default()).await.answer })
     }
 
     fn listen(&self, caller: Arc<Identity>, filter: Filter) -> BoxStream<'static, Notice> {
@@ -251,7 +263,7 @@ impl Provider for Upstream {
 
     fn status(&self) -> Status {
         match self.0.shared.health.borrow().state {
-            _ if self.0.shared.requests.is_closed() => Status::Stopped,
+            _ if self.0.shared.is_retired() => Status::Stopped,
             State::Connected => Status::Running,
             State::Pending | State::Disabled => Status::Stopped,
             State::Failed | State::NeedsAuth => Status::Error,
@@ -261,7 +273,7 @@ impl Provider for Upstream {
 
 impl Inner {
     fn retire(&self) {
-        self.shared.requests.close();
+        self.shared.retire();
         self.private.retire();
         self.common.supervisors.close();
         self.common.listeners.end_all();
@@ -288,7 +300,7 @@ impl Common {
         !self.connected_agents.lock().is_empty()
     }
 
-    fn publish(&self, mut catalogue: Catalogue, from: &Context) {
+    fn publish(&self, mut catalogue: Arc<Catalogue>, from: &Context) {
         if let Some(agent) = from.agent() {
             // One agent's list stands in, and only where the shared instance cannot give one.
             let is_first = self.connected_agents.lock().first().is_none_or(|first| first == agent);
@@ -296,12 +308,11 @@ impl Common {
                 return;
             }
             // Its own may speak of its account, and every agent would read them.
-            catalogue.instructions =
+            Arc::make_mut(&mut catalogue).instructions =
                 self.catalogue.borrow().as_ref().and_then(|shared| shared.instructions.clone());
         }
-        catalogue.skipped.iter_mut().for_each(|tool| tool.reason = from.scrub(&tool.reason));
         let old = self.catalogue.borrow().clone();
-        if old.as_deref() == Some(&catalogue) {
+        if old.as_ref() == Some(&catalogue) {
             return;
         }
         let server = &self.settings.name;
@@ -315,7 +326,7 @@ impl Common {
         if tools_changed && old.is_some() {
             tracing::info!(%server, tools = catalogue.tools.len(), "mcp.hub.relist_changed");
         }
-        self.catalogue.send_replace(Some(Arc::new(catalogue)));
+        self.catalogue.send_replace(Some(catalogue));
         if tools_changed {
             self.listeners.tell(None, &Notice::new(Method::ToolsChanged));
         }

@@ -82,12 +82,12 @@ impl Private {
         if let Some(own) = instance.context.agent().and_then(|agent| state.agents.get_mut(agent)) {
             own.retain(|_, other| !Arc::ptr_eq(other, &instance));
         }
-        instance.requests.close();
+        instance.retire();
     }
 }
 
 fn retire(own: OfAgent) {
-    own.values().for_each(|instance| _ = instance.requests.close());
+    own.values().for_each(|instance| instance.retire());
 }
 
 fn stop_longest_idle(own: &mut OfAgent) {
@@ -96,6 +96,6 @@ fn stop_longest_idle(own: &mut OfAgent) {
         Some((since, key.clone()?))
     });
     if let Some(instance) = idle.min().and_then(|(_, session)| own.remove(&Some(session))) {
-        instance.requests.close();
+        instance.retire();
     }
 }

@@ -9,6 +9,7 @@ use crate::{CredentialError, connection::Connection, deadline::within, error::Er
 
 /// Also for servers that announce changes, since not all of them announce every change.
 const RELIST_INTERVAL: Duration = Duration::from_secs(300);
+const RELIST_AFTER_FAILURE: Duration = Duration::from_secs(30);
 const PING_AFTER_IDLE: Duration = Duration::from_secs(180);
 /// However often a server asks for a new list or gives cause for a ping.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(250);
@@ -40,7 +41,7 @@ impl Live {
         };
         let live = Self { connection, _following: runtime::spawn_owned(following) };
         instance.catch_up_with_subscriptions().await;
-        common.publish(live.connection.read_catalogue().await?, &instance.context);
+        live.list(instance, common).await?;
         Ok(live)
     }
 
@@ -56,12 +57,20 @@ impl Live {
         }
     }
 
+    async fn list(&self, instance: &Instance, common: &Common) -> Result<(), Error> {
+        let known = common.catalogue.borrow().clone();
+        common.publish(self.connection.list(known).await?, &instance.context);
+        Ok(())
+    }
+
     async fn keep_listed(&self, instance: &Instance, common: &Common) -> std::convert::Infallible {
+        let mut interval = RELIST_INTERVAL;
         loop {
-            _ = runtime::timeout(RELIST_INTERVAL, instance.tools_changed.notified()).await;
-            match self.connection.read_catalogue().await {
-                Ok(catalogue) => common.publish(catalogue, &instance.context),
+            _ = runtime::timeout(interval, instance.tools_changed.notified()).await;
+            match self.list(instance, common).await {
+                Ok(()) => interval = RELIST_INTERVAL,
                 Err(error) => {
+                    interval = RELIST_AFTER_FAILURE;
                     let (server, cause) =
                         (&common.settings.name, instance.context.scrub(&error.to_string()));
                     tracing::warn!(%server, ?cause, "mcp.hub.relist_failed");

@@ -221,12 +221,15 @@ async fn a_refused_token_is_renewed_once_and_never_shown() {
     let mock = Mock::start(Era::Modern, Wire::Json).await;
     mock.set_capabilities(json!({"tools": {}}));
     let credentials = Some(Hook(Arc::new(Rotating(Mutex::new(1))) as Arc<dyn Credentials>));
-    let upstream = connect(Settings { credentials, ..settings(&mock) }).await;
+    let (tell, told) = std::sync::mpsc::channel();
+    let on_secret = Some(Hook(Arc::new(move |secret: &str| _ = tell.send(secret.to_owned())) as _));
+    let upstream = connect(Settings { credentials, on_secret, ..settings(&mock) }).await;
     mock.intercept(|request| {
         (request.header("authorization") != Some("Bearer marker-2"))
             .then(|| http_reply(401, &[], ""))
     });
     assert_works(&upstream).await;
+    assert_eq!(told.try_iter().collect::<Vec<_>>(), ["marker-1", "marker-2"]);
 
     mock.intercept(|request| Some(http_reply(401, &[], &request.header("authorization")?[7..])));
     let failure = failing(&upstream, "echo", json!({})).await;

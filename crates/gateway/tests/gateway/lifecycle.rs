@@ -180,17 +180,17 @@ async fn an_unused_server_is_stopped_and_the_next_call_starts_it() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn retiring_lets_running_and_waiting_calls_finish() {
+async fn retiring_lets_a_running_call_finish_and_sends_none_that_waits() {
     let mock = Mock::start(Era::Legacy, Wire::Stdio).await;
     let upstream = connect(piped(&mock)).await;
-    let calls = [(); 2].map(|()| spawn(&upstream, call_by("ada", "sleep", json!({"ms": 5000}))));
+    let running = spawn(&upstream, call_by("ada", "sleep", json!({"ms": 5000})));
     pass(1).await;
-    let retired = upstream.retire();
+    let retire = async { upstream.retire().await };
+    let (waiting, ()) = tokio::join!(biased; failing(&upstream, "echo", json!({})), retire);
+    assert_eq!((waiting.reason, waiting.delivery), ("retired", Delivery::NotSent));
     assert_eq!(failing(&upstream, "echo", json!({})).await.reason, "retired");
-    retired.await;
-    for call in calls {
-        call.await.unwrap().unwrap();
-    }
+    running.await.unwrap().unwrap();
+    assert_eq!(mock.calls("echo"), 0);
     eventually("the pipe is closed", || mock.listeners() == 0).await;
 }
 

@@ -9,6 +9,7 @@ mod http;
 mod instances;
 mod lifecycle;
 mod network;
+mod permits;
 mod processes;
 mod protocol;
 mod questions;

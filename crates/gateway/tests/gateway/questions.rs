@@ -81,8 +81,12 @@ async fn the_time_a_person_takes_to_answer_is_not_the_servers() {
         })
     };
     assert_eq!(ask(&upstream, &thinking(500), ELICIT).await["result"]["from"], "ada");
-    let too_slow = thinking(700).calls("ask", json!({"method": ELICIT}));
-    assert_eq!(failure(&upstream, too_slow).await.reason, "timeout");
+    for (thinks_for, asking, is_answered) in [(500, 500, true), (700, 597, false)] {
+        let call = thinking(thinks_for).calls("ask", json!({"method": ELICIT, "afterMs": 3000}));
+        let dispatched = upstream.dispatch(call, None).await;
+        let reported = dispatched.asking.as_secs_f32().round() as u64;
+        assert_eq!((reported, dispatched.answer.is_ok()), (asking, is_answered));
+    }
     let is_told = || mock.received().iter().any(|reply| reply.text.contains("the call ended"));
     eventually("the server is told that no answer will come", is_told).await;
 }
