@@ -103,15 +103,26 @@ impl Json {
         }
     }
 
-    /// The members of a JSON object. `None` for other types, and for an object that repeats a key.
+    /// The members of a JSON object. `None` for other types, and where [`Object::parse`] fails.
     pub fn object(&self) -> Option<Object> {
         Object::parse(&self.0).ok()
     }
 
-    /// The items of a JSON array.
+    /// The items of a JSON array. Each takes 32 bytes, so see [`Json::each_item`] for long ones.
     pub fn items(&self) -> Option<Vec<Json>> {
-        let items: Vec<&RawValue> = self.decode().ok()?;
-        Some(items.into_iter().map(|item| Self::within(&self.0, item)).collect())
+        self.each_item().map(Iterator::collect)
+    }
+
+    /// The items of a JSON array, each read only when it is asked for.
+    pub fn each_item(&self) -> Option<impl Iterator<Item = Json>> {
+        let mut rest = self.0.strip_prefix(b"[")?;
+        Some(std::iter::from_fn(move || {
+            let mut values = serde_json::Deserializer::from_slice(rest).into_iter::<&RawValue>();
+            let item = values.next()?.ok()?;
+            rest =
+                rest[values.byte_offset()..].trim_ascii_start().strip_prefix(b",").unwrap_or(b"");
+            Some(Self::within(&self.0, item))
+        }))
     }
 
     /// Whether arrays and objects nest more than [`MAX_NESTING`] deep.

@@ -23,6 +23,6 @@ pub use json::{Json, Kind, MAX_NESTING};
 pub use marks::{HeaderMarks, InvalidMark};
 pub use message::{Id, Malformed, Message};
 pub use method::Method;
-pub use object::Object;
+pub use object::{MAX_MEMBERS, Object};
 pub use payload::Payload;
 pub use slices::Slices;

@@ -11,6 +11,9 @@ use serde::{
 
 use crate::{Json, Slices};
 
+/// An opened member takes ten times the memory of the shortest that can be written.
+pub const MAX_MEMBERS: usize = 100_000;
+
 /// Members in their original order.
 ///
 /// A repeated key is refused when parsing: two readers could disagree on which one counts, and
@@ -23,6 +26,7 @@ impl Object {
         Self(Vec::new())
     }
 
+    /// Fails for a repeated key, and for more than [`MAX_MEMBERS`].
     pub fn parse(text: &Bytes) -> serde_json::Result<Self> {
         let mut deserializer = serde_json::Deserializer::from_slice(text);
         let object = ObjectWithin(text).deserialize(&mut deserializer)?;
@@ -55,6 +59,11 @@ impl Object {
     /// The member's own members, if it is an object.
     pub fn object(&self, key: &str) -> Option<Object> {
         self.get(key)?.object()
+    }
+
+    /// Whether this is the result of a tool that failed.
+    pub fn is_error(&self) -> bool {
+        self.get("isError").is_some_and(Json::is_true)
     }
 
     /// Replaces the member in its place, or adds it at the end.
@@ -154,6 +163,10 @@ impl<'de> Visitor<'de> for ObjectWithin<'de> {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Object, A::Error> {
         let mut object = Object::new();
         while let Some(key) = map.next_key()? {
+            if object.len() == MAX_MEMBERS {
+                let problem = format_args!("an object is over the limit of {MAX_MEMBERS} keys");
+                return Err(de::Error::custom(problem));
+            }
             object.0.push((key, Json::within(self.0, map.next_value()?)));
         }
         match object.repeated_key() {

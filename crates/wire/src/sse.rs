@@ -44,8 +44,8 @@ pub struct Decoder {
     after_carriage_return: bool,
     past_first_line: bool,
     name: Option<CompactString>,
-    data: Vec<Bytes>,
-    data_size: usize,
+    /// The data lines so far, joined.
+    data: Option<Bytes>,
     last_id: Option<String>,
     retry_ms: Option<u64>,
 }
@@ -60,8 +60,7 @@ impl Decoder {
             after_carriage_return: false,
             past_first_line: false,
             name: None,
-            data: Vec::new(),
-            data_size: 0,
+            data: None,
             last_id: None,
             retry_ms: None,
         }
@@ -90,11 +89,19 @@ impl Decoder {
     pub fn unterminated_event(&mut self) -> Option<Event> {
         let last_line = Bytes::copy_from_slice(&self.partial_line);
         let (field, value) = split_field(last_line);
-        let lines = self.data.iter().chain((field == "data").then_some(&value));
-        let data = Json::parse(join_lines(lines)).ok().filter(|json| json.text().ends_with('}'))?;
+        let data = match field == "data" {
+            true => with_line(self.data.clone(), value),
+            false => self.data.clone()?,
+        };
+        let data = Json::parse(data).ok().filter(|json| json.text().ends_with('}'))?;
         self.partial_line.clear();
-        self.data = vec![data.as_bytes().clone()];
+        self.data = Some(data.as_bytes().clone());
         self.take_event()
+    }
+
+    /// How many bytes of an unfinished event are kept.
+    pub fn buffered(&self) -> usize {
+        self.data.as_ref().map_or(0, Bytes::len) + self.partial_line.len()
     }
 
     /// The id to resume from.
@@ -116,7 +123,7 @@ impl Decoder {
         }
         let end = memchr::memchr2(b'\n', b'\r', &self.unread);
         let mut line = self.unread.split_to(end.unwrap_or(self.unread.len()));
-        if self.data_size + self.partial_line.len() + line.len() > self.limit {
+        if self.buffered() + line.len() > self.limit {
             return Err(TooLong { limit: self.limit });
         }
         if end.is_none() {
@@ -135,14 +142,10 @@ impl Decoder {
     }
 
     fn read_field(&mut self, line: Bytes) {
-        let line_size = line.len();
         let (field, value) = split_field(line);
         let text = || String::from_utf8_lossy(&value);
         match &*field {
-            b"data" => {
-                self.data_size += line_size;
-                self.data.push(value);
-            }
+            b"data" => self.data = Some(with_line(self.data.take(), value)),
             b"event" if !value.is_empty() => self.name = Some(text().into()),
             b"id" if !value.contains(&0) => self.last_id = Some(text().into_owned()),
             b"retry" => self.retry_ms = text().parse().ok().or(self.retry_ms),
@@ -152,12 +155,7 @@ impl Decoder {
 
     fn take_event(&mut self) -> Option<Event> {
         let name = self.name.take().unwrap_or(CompactString::const_new("message"));
-        let data = match self.data.as_slice() {
-            [line] => line.clone(),
-            lines => join_lines(lines.iter()),
-        };
-        self.data.clear();
-        self.data_size = 0;
+        let data = self.data.take()?;
         (!data.is_empty()).then_some(Event { name, data })
     }
 }
@@ -169,6 +167,10 @@ fn split_field(mut line: Bytes) -> (Bytes, Bytes) {
     (field, line)
 }
 
-fn join_lines<'a>(lines: impl Iterator<Item = &'a Bytes>) -> Bytes {
-    lines.map(|line| &**line).collect::<Vec<_>>().join(&b'\n').into()
+/// Grows `data` in place where nothing else shares it, so many short lines cost only their bytes.
+fn with_line(data: Option<Bytes>, line: Bytes) -> Bytes {
+    let Some(mut data) = data.map(BytesMut::from) else { return line };
+    data.extend_from_slice(b"\n");
+    data.extend_from_slice(&line);
+    data.freeze()
 }

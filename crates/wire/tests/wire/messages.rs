@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use proptest::prelude::*;
 use serde_json::{Value, json};
-use somahub_wire::{Json, Malformed, Message, Object, Payload, code};
+use somahub_wire::{Json, MAX_MEMBERS, Malformed, Message, Object, Payload, code};
 
 use crate::arbitrary;
 
@@ -20,6 +20,14 @@ fn a_relayed_message_keeps_unknown_fields_and_long_numbers() {
     ] {
         assert_eq!(parse(text).unwrap().encode().into_bytes(), text);
     }
+}
+
+#[test]
+fn an_object_with_too_many_keys_is_not_opened() {
+    let with_keys = |count| Json::from((0..count).map(|n| (n.to_string(), 0)).collect::<Value>());
+    assert!(with_keys(MAX_MEMBERS).object().is_some());
+    let refusal = Object::parse(with_keys(MAX_MEMBERS + 1).as_bytes()).unwrap_err();
+    assert!(refusal.to_string().contains("limit of 100000 keys"), "{refusal}");
 }
 
 #[test]
@@ -80,6 +88,18 @@ fn a_shared_list_is_written_as_one_array() {
 
 proptest! {
     #![proptest_config(arbitrary::seeded())]
+
+    #[test]
+    fn items_are_read_one_by_one_however_they_are_spaced(
+        items in prop::collection::vec(arbitrary::json(), 0..5),
+    ) {
+        let array = json!(items);
+        for text in [format!("{array}"), format!("{array:#}").replace(",\n", " ,\n")] {
+            let array = Json::parse(text).unwrap();
+            let read: Vec<Value> = array.each_item().unwrap().map(|it| it.decode().unwrap()).collect();
+            prop_assert_eq!(&read, &items);
+        }
+    }
 
     #[test]
     fn any_request_fits_on_one_line_unchanged(params in arbitrary::object(arbitrary::json())) {
