@@ -1,4 +1,4 @@
-//! The log: lines on stderr, as detailed as `SOMAHUB_LOG` asks.
+//! The log: lines on stderr, as detailed as `SOMAHUB_LOG` asks. Writing one never waits.
 
 use std::{
     env,
@@ -12,6 +12,8 @@ use tracing_subscriber::{
     prelude::*,
 };
 
+use crate::outlet;
+
 pub(crate) fn start(default: LevelFilter) -> Result<()> {
     let level = match env::var("SOMAHUB_LOG") {
         Ok(level) if !level.is_empty() => level.trim().parse().context("SOMAHUB_LOG")?,
@@ -22,6 +24,6 @@ pub(crate) fn start(default: LevelFilter) -> Result<()> {
         .with_default(level.min(LevelFilter::WARN))
         .with_targets([("somahub", level), ("mcp", level)]);
     let colour = io::stderr().is_terminal() && env::var_os("NO_COLOR").is_none();
-    let lines = fmt::layer().with_writer(io::stderr).with_ansi(colour).with_target(false);
+    let lines = fmt::layer().with_writer(|| &outlet::STDERR).with_ansi(colour).with_target(false);
     Ok(tracing_subscriber::registry().with(lines).with(filter).try_init()?)
 }

@@ -7,6 +7,7 @@ mod cli;
 mod demo;
 mod local;
 mod logging;
+mod outlet;
 mod serve;
 mod signals;
 mod trust;
@@ -16,17 +17,22 @@ use std::{io, process::ExitCode};
 
 use clap::Parser;
 
+use crate::outlet::{STDERR, STDOUT};
+
 fn main() -> ExitCode {
-    match cli::Cli::parse().run() {
+    let code = match cli::Cli::parse().run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.is::<cli::Failed>() => ExitCode::FAILURE,
         // The reader has had enough, as in `somahub audit export | head`.
         Err(error) if error.downcast_ref().is_some_and(is_broken_pipe) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {}", cli::printable(&format!("{error:#}")));
+            STDERR.say(&format!("error: {}", cli::printable(&format!("{error:#}"))));
             ExitCode::FAILURE
         }
-    }
+    };
+    STDOUT.finish();
+    STDERR.finish();
+    code
 }
 
 fn is_broken_pipe(error: &io::Error) -> bool {

@@ -1,4 +1,4 @@
-//! SIGTERM and SIGINT, which ask for an orderly end.
+//! SIGTERM and SIGINT, which ask for an orderly end, and SIGXFSZ, which must not bring one about.
 
 use std::{io, time::Duration};
 
@@ -6,6 +6,13 @@ use tokio::{
     signal::unix::{Signal, SignalKind, signal},
     time::sleep,
 };
+
+/// Makes a write past the limit on a file's size fail, as one to a full disk does.
+///
+/// The signal is caught, not ignored, since children would inherit that. The handler stays for good.
+pub(crate) fn survive_file_size_limit() -> io::Result<()> {
+    signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw())).map(drop)
+}
 
 pub(crate) struct StopSignals {
     terminate: Signal,

@@ -6,6 +6,7 @@ pub mod door;
 #[cfg(target_arch = "wasm32")]
 pub mod edge;
 pub mod feedback;
+pub mod memory;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod net;
 pub mod provider;

@@ -213,7 +213,10 @@ fn block_on(
 ) -> Result<()> {
     logging::start(log_level)?;
     let runtime = runtime.enable_all().build()?;
-    let outcome = runtime.block_on(verb);
+    let outcome = runtime.block_on(async {
+        crate::signals::survive_file_size_limit()?;
+        verb.await
+    });
     // Dropping it would wait for blocking reads, such as one of stdin.
     runtime.shutdown_background();
     outcome

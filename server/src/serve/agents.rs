@@ -118,7 +118,7 @@ async fn tool_calls(
     Engine(agent, dialect): Engine,
     body: Body,
 ) -> Result<Response, Response> {
-    let allowance = shared.door.allowance(agent.clone());
+    let allowance = shared.door.allowance(&agent.name);
     let refuse =
         |unread: Unread| (unread.status(), ErrorKind::Invalid.because(unread)).into_response();
     allowance.admit().map_err(refuse)?;
@@ -126,7 +126,8 @@ async fn tool_calls(
     let results = shared.hub.function_calls(&agent, dialect, body).await;
     let results =
         results.map_err(|malformed| ErrorKind::Invalid.because(malformed).into_response())?;
-    Ok(json(allowance.count(results.as_bytes().clone())))
+    let results = allowance.count_reply(results.as_bytes().clone());
+    Ok(json(results.map_err(|over| refuse(over.into()))?))
 }
 
 fn json(body: Bytes) -> Response {

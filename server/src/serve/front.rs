@@ -16,11 +16,11 @@ use axum::{
     middleware::{from_fn_with_state, map_response},
     response::{IntoResponse, Response},
 };
-use hyper::body::Incoming;
 use somahub_api::ErrorKind;
 use somahub_hub::Hub;
 use somahub_kit::{
     door::{self, Door, SessionEvent, SessionHook},
+    net::Upload,
     telemetry::{Kind, Record},
 };
 use tower::{Service, ServiceExt, service_fn};
@@ -59,7 +59,7 @@ impl Front {
 
     pub(super) fn into_service(
         self: Arc<Self>,
-    ) -> impl Service<Request<Incoming>, Response = Response, Error = Infallible, Future: Send> + Clone
+    ) -> impl Service<Request<Upload>, Response = Response, Error = Infallible, Future: Send> + Clone
     {
         service_fn(move |request| Arc::clone(&self).answer(request))
     }
@@ -69,7 +69,7 @@ impl Front {
         self.shared.door.shutdown();
     }
 
-    async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Response, Infallible> {
+    async fn answer(self: Arc<Self>, request: Request<Upload>) -> Result<Response, Infallible> {
         let Shared { hub, door, site, .. } = &*self.shared;
         if let Err(forbidden) = site.hosts.check(request.uri(), request.headers()) {
             return Ok(forbidden.into_response().map(Body::new));

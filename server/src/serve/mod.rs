@@ -9,7 +9,7 @@ mod site;
 
 use std::{
     env,
-    io::{self, ErrorKind, IsTerminal, Write},
+    io::{self, ErrorKind, IsTerminal},
     sync::Arc,
     time::Duration,
 };
@@ -26,6 +26,7 @@ use tokio_util::sync::CancellationToken;
 use self::{front::Front, site::Site};
 use crate::{
     local::{self, Holder},
+    outlet::STDOUT,
     signals::StopSignals,
 };
 
@@ -151,5 +152,5 @@ fn allow_many_open_files() {
 
 /// Prints a line for whoever started the hub, who need not be reading any more.
 pub(crate) fn say(line: &str) {
-    writeln!(io::stdout(), "{line}").ok();
+    STDOUT.say(line);
 }

@@ -13,6 +13,9 @@ use subtle::ConstantTimeEq;
 
 use crate::provider::{BoxFuture, Identity};
 
+/// The name of whoever comes through an open door.
+pub(super) const ANONYMOUS: &str = "anonymous";
+
 pub(super) type Refusal = Arc<dyn Fn(&Parts) -> Response + Send + Sync>;
 type Check = Arc<dyn Fn(&Parts) -> BoxFuture<'static, Option<Identity>> + Send + Sync>;
 
@@ -44,9 +47,8 @@ impl Gate {
 
     /// With no check, anybody is.
     pub(super) async fn admit_to_mcp(&self, head: &Parts) -> Option<Arc<Identity>> {
-        static ANONYMOUS: LazyLock<Arc<Identity>> =
-            LazyLock::new(|| Identity::new("anonymous").into());
-        if self.check.is_some() { self.admit(head).await } else { Some(ANONYMOUS.clone()) }
+        static ANYBODY: LazyLock<Arc<Identity>> = LazyLock::new(|| Identity::new(ANONYMOUS).into());
+        if self.check.is_some() { self.admit(head).await } else { Some(ANYBODY.clone()) }
     }
 
     pub(super) fn refuse(&self, head: &Parts) -> Response {

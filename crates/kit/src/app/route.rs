@@ -1,6 +1,7 @@
 //! Your own routes and artifacts, behind the app's authentication unless made public.
 
 use axum::{
+    body::Body,
     extract::Request,
     middleware::{Next, from_fn},
     response::IntoResponse,
@@ -9,7 +10,8 @@ use axum::{
 use bytes::Bytes;
 use http::{header::CONTENT_TYPE, request::Parts};
 
-use super::auth::{self, Gate, Refusal};
+use super::auth::{self, ANONYMOUS, Gate, Refusal};
+use crate::door::Door;
 
 /// A path and its handlers. They find the caller in the extension `Arc<Identity>`.
 #[must_use]
@@ -46,19 +48,24 @@ impl Route {
     }
 
     /// The guard covers every method, so a stranger does not learn which ones there are.
-    pub(super) fn guarded(&self, gate: &Gate) -> MethodRouter {
-        if self.public {
-            return self.handlers.clone();
-        }
-        let mut gate = gate.clone();
+    pub(super) fn guarded(&self, gate: &Gate, door: &Door) -> MethodRouter {
+        let (mut gate, door, public) = (gate.clone(), door.clone(), self.public);
         gate.refusal = self.refusal.clone().or(gate.refusal);
         self.handlers.clone().layer(from_fn(move |request: Request, next: Next| {
-            let gate = gate.clone();
+            let (gate, door) = (gate.clone(), door.clone());
             async move {
                 let (mut head, body) = request.into_parts();
-                let Some(caller) = gate.admit(&head).await else { return gate.refuse(&head) };
-                head.extensions.insert(caller);
-                next.run(Request::from_parts(head, body)).await
+                let allowance = if public {
+                    door.allowance(ANONYMOUS)
+                } else {
+                    let Some(caller) = gate.admit(&head).await else { return gate.refuse(&head) };
+                    head.extensions.insert(caller.clone());
+                    door.allowance(&caller.name)
+                };
+                match allowance.let_in(Request::from_parts(head, body)) {
+                    Ok(request) => next.run(request.map(Body::new)).await,
+                    Err(unread) => (unread.status(), unread.to_string()).into_response(),
+                }
             }
         }))
     }

@@ -106,14 +106,14 @@ fn router(app: &App, door: &Door, inspector: &Inspector) -> Router {
     let hosts = Arc::new(app.cors_origins.iter().fold(app.hosts.clone(), Hosts::allow_origin));
     let mut router = Router::new();
     for route in &app.routes {
-        let handlers = for_known_hosts(route.guarded(&app.gate), &hosts);
+        let handlers = for_known_hosts(route.guarded(&app.gate, door), &hosts);
         router =
             route.paths.iter().fold(router, |router, path| router.route(path, handlers.clone()));
     }
     let is_free = |path: &String| !app.routes.iter().any(|route| route.paths.contains(path));
     for (page, path) in app.pages.iter().filter(|(_, path)| is_free(path)) {
         let protected =
-            |handlers| for_known_hosts(Route::new(path, handlers).guarded(&app.gate), &hosts);
+            |handlers| for_known_hosts(Route::new(path, handlers).guarded(&app.gate, door), &hosts);
         let (inspector, metrics) = (inspector.clone(), app.metrics.clone());
         let handlers = match page {
             Page::Mcp => mcp(Arc::new((door.clone(), app.gate.clone(), hosts.clone()))),

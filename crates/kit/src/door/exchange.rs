@@ -24,7 +24,8 @@ use super::{
     rounds,
 };
 use crate::{
-    provider::{Answer, BoxFuture, Fault, Request},
+    memory::Budget,
+    provider::{Answer, BoxFuture, Fault, Identity, Request},
     runtime,
 };
 
@@ -49,7 +50,8 @@ pub(super) struct Exchange {
 /// The provider's side of a call. Dropping it cancels.
 pub(super) struct Work {
     future: BoxFuture<'static, Outcome>,
-    in_background: bool,
+    /// Whom an outcome that waits to be read counts against. `None` once it runs in the background.
+    caller: Option<Arc<Identity>>,
 }
 
 impl Exchange {
@@ -103,7 +105,7 @@ impl Exchange {
 
     /// Lets the call run at its own pace, however slowly the stream is read.
     pub(super) fn run_in_background(&mut self) {
-        self.work = self.work.take().map(Work::into_background);
+        self.work = self.work.take().map(|work| work.into_background(&self.door.0.budget));
     }
 
     fn advance(&mut self, context: &mut Context<'_>) {
@@ -126,7 +128,8 @@ impl Exchange {
     }
 
     fn park(&mut self) -> Outcome {
-        let (claim, work) = (self.claim.take()?, self.work.take()?.into_background());
+        let (claim, work) = (self.claim.take()?, self.work.take()?);
+        let work = work.into_background(&self.door.0.budget);
         Some(self.door.0.lot.park(claim, self.relay.clone(), work))
     }
 }
@@ -158,6 +161,7 @@ impl Drop for Exchange {
 
 impl Work {
     fn new(door: Door, request: Request, ticket: Option<Ticket>) -> Self {
+        let caller = Some(request.caller.clone());
         let future = Box::pin(async move {
             let served = AssertUnwindSafe(serve(&door, request)).catch_unwind();
             let served = match ticket {
@@ -169,20 +173,23 @@ impl Work {
             };
             Some(served.unwrap_or_else(|_| Err(RpcError::internal("the server panicked").into())))
         });
-        Self { future, in_background: false }
+        Self { future, caller }
     }
 
-    fn into_background(self) -> Self {
-        if self.in_background {
-            return self;
-        }
+    fn into_background(self, budget: &Budget) -> Self {
+        let Some(caller) = &self.caller else { return self };
+        let mut charge = budget.charge(&caller.name);
         let (sender, outcome) = oneshot::channel();
-        let task = runtime::spawn_owned(self.future.map(|outcome| _ = sender.send(outcome)));
+        let task = runtime::spawn_owned(self.future.map(move |outcome| {
+            let size = outcome.iter().flatten().map(|answer| answer.payload().size()).sum();
+            let kept = charge.try_stretch(size).map(|()| outcome);
+            _ = sender.send((kept.unwrap_or_else(|_| Some(Err(reply::dropped().into()))), charge));
+        }));
         let future = Box::pin(async move {
             let _cancels_on_drop = task;
-            outcome.await.ok().flatten()
+            outcome.await.ok().and_then(|(outcome, _charge)| outcome)
         });
-        Self { future, in_background: true }
+        Self { future, caller: None }
     }
 }
 

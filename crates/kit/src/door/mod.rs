@@ -35,11 +35,15 @@ pub use hosts::{Forbidden, Hosts};
 pub use options::{Options, SessionEvent, SessionHook};
 use tokio_util::sync::CancellationToken;
 
-pub use self::http::{Allowance, Body, Unread};
-use self::{
-    conversation::Census, http::Allowances, parking::Lot, reply::Signature, sessions::Sessions,
+pub use self::http::{Allowance, Body, Metered, Unread};
+use self::{conversation::Census, parking::Lot, reply::Signature, sessions::Sessions};
+use crate::{
+    memory::Budget,
+    provider::{Identity, Provider},
 };
-use crate::provider::{Identity, Provider};
+
+/// A caller may hold this many bodies of the greatest size.
+const BODIES_A_SHARE: usize = 8;
 
 /// Serves one provider to any number of clients. Clones share their sessions.
 ///
@@ -52,7 +56,7 @@ struct Shared {
     options: Options,
     sessions: Arc<Sessions>,
     census: Arc<Census>,
-    allowances: Arc<Allowances>,
+    budget: Budget,
     lot: Arc<Lot>,
     signature: OnceLock<Signature>,
     closing: CancellationToken,
@@ -60,11 +64,17 @@ struct Shared {
 
 impl Door {
     pub fn new(provider: Arc<dyn Provider>, options: Options) -> Self {
+        let budget = Budget::new(options.max_body_bytes.saturating_mul(BODIES_A_SHARE));
+        Self::within(budget, provider, options)
+    }
+
+    /// A door whose messages count against a budget that others draw on too.
+    pub fn within(budget: Budget, provider: Arc<dyn Provider>, options: Options) -> Self {
         Self(Arc::new(Shared {
             provider,
             sessions: Arc::new(Sessions::new(options.max_sessions, options.session_idle)),
             census: Arc::new(Census::new(options.on_session.clone())),
-            allowances: Arc::new(Allowances::new(options.max_body_bytes)),
+            budget,
             lot: Arc::new(Lot::new(options.input_timeout)),
             signature: OnceLock::new(),
             closing: CancellationToken::new(),

@@ -55,6 +55,11 @@ pub(super) fn error(fault: Fault) -> RpcError {
     }
 }
 
+/// Stands for a reply that there was no room to keep.
+pub(super) fn dropped() -> RpcError {
+    RpcError::internal("the reply was dropped, as too many are unread; the request may have run")
+}
+
 pub(super) fn shape(
     door: &Door,
     method: &Method,
@@ -157,8 +162,7 @@ fn drop_bare_structure(result: &mut Object) {
         return;
     };
     result.remove(KEY);
-    let content = result.get("content").and_then(Json::items);
-    if content.is_none_or(|blocks| blocks.is_empty()) {
+    if result.get("content").and_then(|blocks| blocks.each_item()?.next()).is_none() {
         let block = Object::new().with("type", "text").with("text", bare.text());
         result.set("content", Json::array([block.into()]));
     }

@@ -122,6 +122,7 @@ impl Watch {
         if let Some(mut old) = state.source.replace(source) {
             let ready = std::iter::from_fn(|| old.next().now_or_never().flatten());
             for notice in ready.take(MAX_BACKLOG.saturating_sub(state.backlog.len())) {
+                let notice = notice.bare();
                 if !state.backlog.contains(&notice) {
                     state.backlog.push_back(notice);
                 }

@@ -18,6 +18,16 @@ impl Notice {
     pub fn resource_updated(uri: &str) -> Self {
         Self { method: Method::ResourceUpdated, params: Object::new().with("uri", uri) }
     }
+
+    /// Only what has changed, in a buffer of its own: all that a listener who lags behind needs.
+    #[must_use]
+    pub fn bare(&self) -> Self {
+        let mut bare = Self::new(self.method.clone());
+        if let Some(uri) = self.params.get("uri") {
+            bare.params.set("uri", uri.detached());
+        }
+        bare
+    }
 }
 
 /// The `notifications` parameter of `subscriptions/listen`.

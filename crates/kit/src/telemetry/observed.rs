@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use parking_lot::RwLock;
 use somahub_wire::Method;
 
-use super::{CallMetrics, Metrics, Telemetry, span::is_error};
+use super::{CallMetrics, Metrics, Telemetry};
 use crate::{
     Server,
     provider::{
@@ -89,7 +89,7 @@ impl<P: Provider> Provider for Observed<P> {
 
 impl Meter {
     fn observe(&self, tool: &str, outcome: &Result<Answer, Fault>, duration: Duration) {
-        let word = if outcome.as_ref().is_ok_and(|answer| !is_error(answer.payload())) {
+        let word = if outcome.as_ref().is_ok_and(|answer| !answer.payload().is_error()) {
             "ok"
         } else {
             "error"

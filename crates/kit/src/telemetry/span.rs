@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use somahub_wire::{Json, Method, Object, code, meta};
+use somahub_wire::{Json, Method, code, meta};
 
 use super::{Kind, Level, Record, Rule, Settings, Trace, record::redact};
 use crate::{
@@ -101,16 +101,13 @@ impl Drop for Span {
     }
 }
 
-pub(super) fn is_error(result: &Object) -> bool {
-    result.get("isError").is_some_and(Json::is_true)
-}
-
 fn failure_in(outcome: &Result<Answer, Fault>) -> Option<(ErrorCategory, String)> {
     match outcome {
-        Ok(answer) if is_error(answer.payload()) => {
-            let blocks = answer.payload().get("content").and_then(Json::items).unwrap_or_default();
-            let text =
-                blocks.iter().find_map(|block| Some(block.object()?.string("text")?.into_owned()));
+        Ok(answer) if answer.payload().is_error() => {
+            let blocks = answer.payload().get("content").and_then(Json::each_item);
+            let text = blocks.and_then(|mut blocks| {
+                blocks.find_map(|block| Some(block.object()?.string("text")?.into_owned()))
+            });
             let text = text.unwrap_or_default();
             Some((classify(&text), text))
         }

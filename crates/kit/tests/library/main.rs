@@ -2,6 +2,7 @@
 
 mod app;
 mod feedback;
+mod limits;
 mod redact;
 mod server;
 mod telemetry;

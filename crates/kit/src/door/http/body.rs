@@ -15,39 +15,66 @@ use http::{
     header::{CACHE_CONTROL, CONTENT_TYPE},
 };
 use http_body::{Frame, SizeHint};
-use somahub_wire::{Message, Slices, sse};
+use somahub_wire::{Id, Message, Slices, sse};
 
 use super::Allowance;
-use crate::{provider::BoxStream, runtime};
+use crate::{
+    door::reply,
+    memory::{Charge, SMALL},
+    provider::BoxStream,
+    runtime,
+};
 
 pub(super) const JSON: &str = "application/json";
 
 /// Asks nginx and its like to pass each event on at once.
 const ACCEL_BUFFERING: HeaderName = HeaderName::from_static("x-accel-buffering");
 
-/// The body of a door's response.
+/// The body of a door's response. Each message counts against its caller until it has been written.
 pub struct Body {
-    content: Content,
+    message: Slices,
+    charge: Option<Charge>,
+    /// The events that follow, if this is a stream.
+    events: Option<BoxStream<'static, Slices>>,
     allowance: Option<Allowance>,
+    /// Of the request that this answers.
+    id: Option<Id>,
 }
 
 impl Body {
-    pub(super) fn counted_against(self, allowance: Allowance) -> Self {
-        Self { allowance: Some(allowance), ..self }
+    pub(super) fn answering(self, id: Id) -> Self {
+        Self { id: Some(id), ..self }
+    }
+
+    pub(super) fn counted_against(mut self, allowance: Allowance) -> Self {
+        self.allowance = Some(allowance);
+        self.count_message();
+        self
+    }
+
+    /// Calls that were let in earlier go on answering. Where there is no room left even for that,
+    /// the client gets an error in place of the reply, and of the rest of its stream.
+    fn count_message(&mut self) {
+        let size = self.message.len();
+        let Some(allowance) = self.allowance.as_ref().filter(|_| size >= SMALL) else { return };
+        match allowance.charge_for_reply(size) {
+            Ok(charge) => self.charge = Some(charge),
+            Err(_) => {
+                tracing::warn!(caller = %allowance.party, "dropping a reply, as too many are unread");
+                let error = Message::Error { id: self.id.take(), error: reply::dropped() }.encode();
+                let is_stream = self.events.take().is_some();
+                self.message = if is_stream { sse::event(None, error) } else { error };
+            }
+        }
     }
 }
 
-enum Content {
-    Whole(Slices),
-    Events(BoxStream<'static, Bytes>),
-}
-
 pub(super) fn empty(status: StatusCode) -> Response<Body> {
-    response(status, Content::Whole(Slices::default()))
+    response(status, Slices::default(), None)
 }
 
 pub(super) fn json(status: StatusCode, message: &Message) -> Response<Body> {
-    let mut response = response(status, Content::Whole(message.encode()));
+    let mut response = response(status, message.encode(), None);
     response.headers_mut().insert(CONTENT_TYPE, const { HeaderValue::from_static(JSON) });
     response
 }
@@ -63,8 +90,7 @@ pub(super) fn events(
         };
         Some((event.unwrap_or_else(|_| Some(sse::KEEPALIVE.into()))?, events))
     });
-    let chunks = kept_alive.flat_map(stream::iter).fuse().boxed();
-    let mut response = response(StatusCode::OK, Content::Events(chunks));
+    let mut response = response(StatusCode::OK, Slices::default(), Some(kept_alive.boxed()));
     response.headers_mut().extend([
         (CONTENT_TYPE, HeaderValue::from_static(sse::CONTENT_TYPE)),
         (CACHE_CONTROL, HeaderValue::from_static("no-cache, no-transform")),
@@ -73,8 +99,13 @@ pub(super) fn events(
     response
 }
 
-fn response(status: StatusCode, content: Content) -> Response<Body> {
-    let mut response = Response::new(Body { content, allowance: None });
+fn response(
+    status: StatusCode,
+    message: Slices,
+    events: Option<BoxStream<'static, Slices>>,
+) -> Response<Body> {
+    let mut response =
+        Response::new(Body { message, charge: None, events, allowance: None, id: None });
     *response.status_mut() = status;
     response
 }
@@ -87,29 +118,33 @@ impl http_body::Body for Body {
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
-        let chunk = match &mut self.content {
-            Content::Whole(slices) => Poll::Ready(slices.next()),
-            Content::Events(chunks) => chunks.poll_next_unpin(context),
-        };
-        Poll::Ready(match (ready!(chunk), &self.allowance) {
-            (Some(chunk), Some(allowance)) if !allowance.has_room_for(&chunk) => {
-                tracing::warn!(caller = %allowance.caller.name, "dropping a reply, as too many are unread");
-                self.content = Content::Whole(Slices::default());
-                None
+        loop {
+            if let Some(chunk) = self.message.next() {
+                // The last chunk is written last, so it holds the charge for all of them.
+                let charge = if self.message.is_empty() { self.charge.take() } else { None };
+                let chunk = match charge {
+                    Some(charge) => charge.attach(chunk),
+                    None => chunk,
+                };
+                return Poll::Ready(Some(Ok(Frame::data(chunk))));
             }
-            (Some(chunk), Some(allowance)) => Some(Ok(Frame::data(allowance.count(chunk)))),
-            (chunk, _) => chunk.map(|chunk| Ok(Frame::data(chunk))),
-        })
+            let Some(events) = &mut self.events else { return Poll::Ready(None) };
+            match ready!(events.poll_next_unpin(context)) {
+                Some(event) => self.message = event,
+                None => self.events = None,
+            }
+            self.count_message();
+        }
     }
 
     fn is_end_stream(&self) -> bool {
-        matches!(&self.content, Content::Whole(slices) if slices.is_empty())
+        self.message.is_empty() && self.events.is_none()
     }
 
     fn size_hint(&self) -> SizeHint {
-        match &self.content {
-            Content::Whole(slices) => SizeHint::with_exact(slices.len() as u64),
-            Content::Events(_) => SizeHint::default(),
+        match self.events {
+            None => SizeHint::with_exact(self.message.len() as u64),
+            Some(_) => SizeHint::default(),
         }
     }
 }

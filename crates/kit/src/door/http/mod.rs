@@ -8,13 +8,13 @@ mod respond;
 
 use std::{error::Error, sync::Arc};
 
-pub use allowance::{Allowance, Unread};
+pub use allowance::{Allowance, Metered, Unread};
 pub use body::Body;
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode, header::ALLOW};
 use somahub_wire::{Era, Message, RpcError, Version, code, headers};
 
 use self::checks::Accepts;
-pub(super) use self::{allowance::Allowances, checks::Refusal, replay::Replays};
+pub(super) use self::{checks::Refusal, replay::Replays};
 use super::{
     Door,
     conversation::Conversation,
@@ -36,7 +36,10 @@ impl Door {
     {
         let (head, body) = request.into_parts();
         let has_sessions = !self.0.options.stateless;
-        let allowance = self.allowance(caller.clone());
+        let allowance = self.allowance(&caller.name);
+        if let Err(crowded) = allowance.claim_connection(&head.extensions) {
+            return Refusal::from(crowded).into();
+        }
         let handled = match head.method {
             http::Method::POST => self.post(&head.headers, body, caller, &allowance).await,
             http::Method::GET if has_sessions => self.get(&head.headers, &caller),
@@ -46,9 +49,10 @@ impl Door {
         handled.unwrap_or_else(Response::from).map(|body| body.counted_against(allowance))
     }
 
-    /// The caller's share of the memory, for routes of the embedder's that take large messages too.
-    pub fn allowance(&self, caller: Arc<Identity>) -> Allowance {
-        Allowance { all: self.0.allowances.clone(), caller }
+    /// A party's share of the door, for the embedder's own routes. A caller's party is its name.
+    pub fn allowance(&self, party: &str) -> Allowance {
+        let (budget, max_body) = (self.0.budget.clone(), self.0.options.max_body_bytes);
+        Allowance { budget, party: party.into(), max_body }
     }
 
     async fn post<B>(
@@ -80,7 +84,9 @@ impl Door {
             Err(refusal) => return Err(refusal.of(incoming.id)),
         };
         let can_stream = accepts.events && !self.0.options.json_only;
-        self.respond(incoming, Source { caller, client, conversation, can_stream }, accepts).await
+        let (id, source) =
+            (incoming.id.clone(), Source { caller, client, conversation, can_stream });
+        Ok(self.respond(incoming, source, accepts).await?.map(|body| body.answering(id)))
     }
 
     async fn initialize(
