@@ -1,13 +1,17 @@
 //! A library for writing MCP servers.
+//!
+//! The Cargo features `http`, `metrics` and `validation` are on by default. A server on stdio needs
+//! none of them.
 
 pub mod app;
+#[cfg(feature = "http")]
 mod client;
 pub mod door;
-#[cfg(target_arch = "wasm32")]
+#[cfg(all(feature = "http", target_arch = "wasm32"))]
 pub mod edge;
 pub mod feedback;
 pub mod memory;
-#[cfg(not(target_arch = "wasm32"))]
+#[cfg(all(feature = "http", not(target_arch = "wasm32")))]
 pub mod net;
 pub mod provider;
 pub mod redact;
@@ -16,8 +20,12 @@ pub mod runtime;
 mod server;
 pub mod telemetry;
 
-pub use app::{App, Route};
+pub use app::App;
+#[cfg(feature = "http")]
+pub use app::Route;
+#[cfg(feature = "http")]
 pub use axum;
+#[cfg(feature = "http")]
 pub use client::http_client;
 pub use server::{
     Content, Contents, Context, Error, InputRequired, IntoAnswer, IntoContents, IntoMessages,

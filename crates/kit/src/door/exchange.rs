@@ -16,12 +16,12 @@ use somahub_wire::{Era, Id, Message, Method, RpcError};
 use super::{
     Door,
     conversation::Ticket,
-    dispatch::{Dispatched, Source},
     incoming::Incoming,
     parking::{self, Claim},
     relay::{Asking, Audience, Relay},
     reply::{self, Signature},
     rounds,
+    routing::{Routed, Source},
 };
 use crate::{
     memory::Budget,
@@ -55,7 +55,7 @@ pub(super) struct Work {
 }
 
 impl Exchange {
-    pub(super) fn begin(door: &Door, mut incoming: Incoming, source: Source) -> Dispatched {
+    pub(super) fn begin(door: &Door, mut incoming: Incoming, source: Source) -> Routed {
         let Source { caller, mut client, conversation, can_stream } = source;
         let (method, era) = (incoming.method.clone(), client.version.era());
         if !can_stream {
@@ -69,7 +69,7 @@ impl Exchange {
             .then(|| Claim::new(&incoming, caller.clone()));
         let exchange = |id, relay, work, claim| {
             let (door, method, work) = (door.clone(), method.clone(), Some(work));
-            Dispatched::Call(Self { door, id, method, era, relay, claim, work, reply: None })
+            Routed::Call(Self { door, id, method, era, relay, claim, work, reply: None })
         };
 
         match claim.as_ref().map(|claim| door.0.lot.redeem(claim, &mut incoming.params)) {
@@ -80,12 +80,12 @@ impl Exchange {
             }
             Some(Err(fault)) => {
                 let result = reply::shape(door, &method, era, Err(fault));
-                return Dispatched::Reply(reply::message(incoming.id, result));
+                return Routed::Reply(reply::message(incoming.id, result));
             }
         }
         let ticket = match conversation.as_ref().map(|it| it.track(&incoming.id)).transpose() {
             Ok(ticket) => ticket,
-            Err(error) => return Dispatched::refusal(incoming.id, error),
+            Err(error) => return Routed::refusal(incoming.id, error),
         };
         let asking = match conversation {
             Some(conversation) if can_stream => {

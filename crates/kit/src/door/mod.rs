@@ -1,6 +1,6 @@
 //! The front door: serves any [`Provider`] over streamable HTTP and stdio, in both protocol eras.
 //!
-//! A transport reads a message and hands it to `dispatch`, which gives back a reply or a stream of
+//! A transport reads a message and hands it to `routing`, which gives back a reply or a stream of
 //! messages. What differs between the eras is settled there and below, once for both transports.
 //!
 //! | Module | Job |
@@ -12,7 +12,6 @@
 //! | `subscription`, `watch` | Change notifications for a modern client, and for a legacy one |
 
 mod conversation;
-mod dispatch;
 mod exchange;
 mod hosts;
 mod http;
@@ -23,6 +22,7 @@ mod questions;
 mod relay;
 mod reply;
 mod rounds;
+mod routing;
 mod sessions;
 #[cfg(not(target_arch = "wasm32"))]
 mod stdio;

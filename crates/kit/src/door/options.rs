@@ -2,7 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use crate::provider::{Identity, Session};
+use crate::{
+    provider::{Identity, Session},
+    telemetry::{Kind, Record},
+};
 
 /// Told when a legacy HTTP session or a stdio connection begins and ends. It must not block.
 pub type SessionHook = Arc<dyn Fn(SessionEvent, &Session, &Identity) + Send + Sync>;
@@ -11,6 +14,19 @@ pub type SessionHook = Arc<dyn Fn(SessionEvent, &Session, &Identity) + Send + Sy
 pub enum SessionEvent {
     Connected,
     Disconnected,
+}
+
+impl SessionEvent {
+    /// This event as telemetry of the server so named.
+    pub fn record(self, server: &str, session: &Session, caller: &Identity) -> Record {
+        let kind = match self {
+            Self::Connected => Kind::SessionConnect,
+            Self::Disconnected => Kind::SessionDisconnect,
+        };
+        let mut record = Record::new(kind, server).data("sessionId", session.id.as_str());
+        (record.session_id, record.caller) = (Some(session.id.clone()), Some(caller.name.clone()));
+        record
+    }
 }
 
 #[derive(Clone)]

@@ -17,9 +17,9 @@ use tokio_util::sync::CancellationToken;
 use super::{
     Door,
     conversation::Conversation,
-    dispatch::{Dispatched, Source},
     incoming::{self, Incoming, anonymous_client},
     reply,
+    routing::{Routed, Source},
 };
 use crate::{
     provider::{Client, Identity},
@@ -145,10 +145,10 @@ impl Connection {
         let source = self.source_of(&mut incoming)?;
         // An exchange in a legacy session can be cancelled already.
         let untracked = source.conversation.is_none().then(|| incoming.id.clone());
-        match self.door.dispatch(incoming, source) {
-            Dispatched::Reply(reply) => return Ok(Some(reply)),
-            Dispatched::Call(exchange) => self.spawn(exchange, untracked)?,
-            Dispatched::Subscription(stream) => {
+        match self.door.route(incoming, source) {
+            Routed::Reply(reply) => return Ok(Some(reply)),
+            Routed::Call(exchange) => self.spawn(exchange, untracked)?,
+            Routed::Subscription(stream) => {
                 let input_ended = self.input_ended.clone().cancelled_owned();
                 self.spawn(stream.take_until(input_ended), untracked)?;
             }

@@ -5,7 +5,7 @@ use std::future::ready;
 use futures_util::{StreamExt as _, stream};
 use somahub_wire::{Era, Json, Message, Method, Object, RpcError, meta};
 
-use super::{Door, dispatch::Source, incoming::Incoming, reply};
+use super::{Door, incoming::Incoming, reply, routing::Source};
 use crate::provider::{BoxStream, Filter, Notice};
 
 const MAX_RESOURCES: usize = 1_000;

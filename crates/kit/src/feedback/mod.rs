@@ -1,11 +1,13 @@
 //! `report_feedback`: lets an agent file an issue, with secrets and personal data taken out first.
 
+#[cfg(feature = "http")]
 mod providers;
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
+#[cfg(feature = "http")]
 pub use providers::{GitHub, Webhook};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

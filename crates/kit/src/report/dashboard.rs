@@ -1,14 +1,11 @@
 //! One page of HTML about a server. It has no script, and all text on it is escaped.
 
-use axum::response::{Html, IntoResponse, Response};
 use html_escape::encode_text;
-use http::{Uri, header::CONTENT_SECURITY_POLICY};
+use http::Uri;
 use serde::Serialize;
 use serde_json::json;
 
 use super::{HealthDetail, Info};
-
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Dashboard {
@@ -106,10 +103,4 @@ fn without_credentials(url: &str) -> Option<String> {
     let url: Uri = url.parse().ok()?;
     let host = url.authority()?.as_str().rsplit('@').next()?;
     Some(format!("{}://{host}{}", url.scheme()?, url.path()))
-}
-
-impl IntoResponse for Dashboard {
-    fn into_response(self) -> Response {
-        ([(CONTENT_SECURITY_POLICY, POLICY)], Html(self.to_html())).into_response()
-    }
 }

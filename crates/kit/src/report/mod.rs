@@ -3,12 +3,12 @@
 //! These are plain data. [`App`](crate::App) fills and serves them, and so may any other server.
 
 mod dashboard;
+#[cfg(feature = "http")]
+mod responses;
 
 use std::env;
 
-use axum::response::{IntoResponse, Response};
 pub use dashboard::{Dashboard, Gateway, Item};
-use http::StatusCode;
 use serde::Serialize;
 
 use crate::provider::Status;
@@ -105,26 +105,4 @@ impl RuntimeInfo {
             if is_edge { ("unknown", "edge") } else { (env::consts::OS, "native") };
         Self { arch: env::consts::ARCH, platform, runtime }
     }
-}
-
-impl IntoResponse for Health {
-    fn into_response(self) -> Response {
-        (status_code(self.status), axum::Json(self)).into_response()
-    }
-}
-
-impl IntoResponse for HealthDetail {
-    fn into_response(self) -> Response {
-        (status_code(self.status), axum::Json(self)).into_response()
-    }
-}
-
-impl IntoResponse for Info {
-    fn into_response(self) -> Response {
-        axum::Json(self).into_response()
-    }
-}
-
-fn status_code(status: Status) -> StatusCode {
-    if status == Status::Running { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }
 }

@@ -3,10 +3,10 @@
 //! [`Server`] holds them and is a [`Provider`]. It knows no transport.
 
 mod backend;
+mod bounds;
 mod completion;
 mod content;
 mod context;
-mod dispatch;
 mod error;
 mod handler;
 mod listeners;
@@ -14,6 +14,7 @@ mod mount;
 mod prompt;
 mod reply;
 mod resource;
+mod routing;
 mod schema;
 mod tool;
 mod uri_template;

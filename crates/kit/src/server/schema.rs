@@ -1,31 +1,19 @@
 //! JSON Schemas from Rust types, and arguments checked against them.
 
-use std::sync::OnceLock;
-
-use jsonschema::Validator;
 use schemars::{JsonSchema, generate::SchemaSettings, transform::RestrictFormats};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 use somahub_wire::{Json, Object};
 
-use super::{Error, Result};
+use super::{
+    Error, Result,
+    bounds::{Bounds, Breach},
+};
 use crate::provider::{ErrorCategory, Failure};
 
 /// The arguments of a tool or prompt that takes none.
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 pub struct NoArgs {}
-
-/// Parts of keywords that ask for more than deserializing checks.
-const BOUNDS: [&str; 8] = [
-    "inimum\"",
-    "aximum\"",
-    "Length\"",
-    "Items\"",
-    "Properties\":{",
-    "\"pattern",
-    "multipleOf",
-    "contains",
-];
 
 fn generate<T: JsonSchema>(settings: SchemaSettings) -> Value {
     // Clients warn about formats such as `uint32`, and many models cannot follow a `$ref`.
@@ -92,20 +80,18 @@ fn parameter_names(schema: &Value) -> Option<Vec<String>> {
 pub(super) struct Parameters {
     schema: Json,
     names: Option<Vec<String>>,
-    /// Compiled by the first call. `None` where deserializing checks all that the schema says.
-    validator: Option<OnceLock<Result<Validator, String>>>,
+    bounds: Option<Bounds>,
 }
 
 impl Parameters {
     pub(super) fn of<T: JsonSchema>() -> Self {
         let names = parameter_names(&generate::<T>(SchemaSettings::draft2020_12()));
-        let schema = Json::from(input::<T>());
-        let has_bounds = BOUNDS.iter().any(|keyword| schema.text().contains(keyword));
-        Self { schema, names, validator: has_bounds.then(OnceLock::new) }
+        Self { schema: input::<T>().into(), names, bounds: Bounds::of::<T>() }
     }
 
+    #[cfg(feature = "validation")]
     pub(super) fn raw(schema: Json) -> Self {
-        Self { schema, names: None, validator: Some(OnceLock::new()) }
+        Self { schema, names: None, bounds: Some(Bounds::default()) }
     }
 
     pub(super) fn schema(&self) -> &Json {
@@ -126,24 +112,13 @@ impl Parameters {
                 ));
             }
         }
-        if let Some(validator) = &self.validator {
-            let validator = validator.get_or_init(|| compile(&self.schema)).as_ref();
-            let validator = validator.map_err(Error::internal)?;
-            let value: Value = arguments.decode().map_err(|error| refuse("", error))?;
-            validator.validate(&value).map_err(|error| {
-                let path = error.instance_path().as_str().trim_start_matches('/');
-                refuse(path, error.masked_with("the value"))
-            })?;
+        match self.bounds.as_ref().map_or(Ok(()), |bounds| bounds.check(&self.schema, arguments)) {
+            Ok(()) => Ok(members),
+            #[cfg(feature = "validation")]
+            Err(Breach::Argument { parameter, problem }) => Err(refuse(&parameter, problem)),
+            Err(Breach::Unenforceable(cause)) => Err(Error::internal(cause)),
         }
-        Ok(members)
     }
-}
-
-fn compile(schema: &Json) -> Result<Validator, String> {
-    let broken =
-        |error: &dyn std::fmt::Display| format!("the tool's input schema is broken: {error}");
-    let schema: Value = schema.decode().map_err(|error| broken(&error))?;
-    jsonschema::options().offline().build(&schema).map_err(|error| broken(&error))
 }
 
 pub(super) fn decode<T: DeserializeOwned>(arguments: &Json) -> Result<T> {

@@ -62,6 +62,7 @@ impl Tool {
     }
 
     /// A tool with a schema written by hand, which its arguments are checked against.
+    #[cfg(feature = "validation")]
     pub fn raw<F, R>(
         name: impl Into<String>,
         description: impl AsRef<str>,

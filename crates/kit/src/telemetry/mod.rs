@@ -5,9 +5,12 @@
 
 #[cfg(not(target_arch = "wasm32"))]
 mod file;
+#[cfg(feature = "metrics")]
+mod meter;
+#[cfg(feature = "metrics")]
 mod metrics;
 mod observed;
-#[cfg(not(target_arch = "wasm32"))]
+#[cfg(all(feature = "http", not(target_arch = "wasm32")))]
 mod otlp;
 mod record;
 mod sinks;
@@ -19,10 +22,12 @@ use std::{collections::HashMap, io, sync::Arc};
 
 #[cfg(not(target_arch = "wasm32"))]
 pub use file::NdjsonFile;
+#[cfg(feature = "metrics")]
 pub use metrics::{CallMetrics, Metrics};
 pub use observed::Observed;
-#[cfg(not(target_arch = "wasm32"))]
+#[cfg(all(feature = "http", not(target_arch = "wasm32")))]
 pub use otlp::Otlp;
+#[cfg(feature = "metrics")]
 pub use prometheus_client;
 pub use record::{Kind, Record};
 pub use sinks::{Console, Noop, Tracing};

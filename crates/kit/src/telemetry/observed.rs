@@ -1,43 +1,38 @@
 //! Telemetry and metrics round any provider.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use compact_str::CompactString;
-use foldhash::HashMap;
-use parking_lot::RwLock;
 use somahub_wire::Method;
 
-use super::{CallMetrics, Metrics, Telemetry};
+use super::Telemetry;
+#[cfg(feature = "metrics")]
+use super::{Metrics, meter::Meter};
 use crate::{
     Server,
     provider::{
         Answer, BoxFuture, BoxStream, Fault, Filter, Identity, Notice, Provider, Request, Status,
     },
-    runtime::Instant,
 };
-
-/// Stands for every name that has never been answered, since clients can make up any number.
-const UNKNOWN_TOOL: &str = "(unknown)";
-const MAX_SERIES: usize = 10_000;
 
 /// A provider whose requests are recorded. Made by [`Telemetry::wrap`].
 pub struct Observed<P> {
     provider: P,
     telemetry: Telemetry,
+    #[cfg(feature = "metrics")]
     meter: Option<Meter>,
     /// Knows which gateway a tool belongs to.
     server: Option<Server>,
 }
 
-struct Meter {
-    metrics: Metrics,
-    server: String,
-    tools: RwLock<HashMap<CompactString, CallMetrics>>,
-}
-
 impl<P: Provider> Observed<P> {
     pub(super) fn new(provider: P, telemetry: Telemetry) -> Self {
-        Self { provider, telemetry, meter: None, server: None }
+        Self {
+            provider,
+            telemetry,
+            #[cfg(feature = "metrics")]
+            meter: None,
+            server: None,
+        }
     }
 
     pub(crate) fn with_gateways_of(self, server: Server) -> Self {
@@ -45,11 +40,10 @@ impl<P: Provider> Observed<P> {
     }
 
     /// Also counts tool calls, under this name for the server.
+    #[cfg(feature = "metrics")]
     #[must_use]
     pub fn metered(self, metrics: &Metrics, server: &str) -> Self {
-        let meter =
-            Meter { metrics: metrics.clone(), server: server.into(), tools: RwLock::default() };
-        Self { meter: Some(meter), ..self }
+        Self { meter: Some(Meter::new(metrics, server)), ..self }
     }
 }
 
@@ -64,10 +58,14 @@ impl<P: Provider> Provider for Observed<P> {
             span.data("gateway", gateway);
             span.data("remoteTool", remote_tool);
         }
+        #[cfg(feature = "metrics")]
         let metered = self.meter.as_ref().filter(|_| is_call).zip(request.envelope.name.clone());
-        let (started, serving) = (Instant::now(), self.provider.serve(request));
+        #[cfg(feature = "metrics")]
+        let started = crate::runtime::Instant::now();
+        let serving = self.provider.serve(request);
         Box::pin(async move {
             let outcome = serving.await;
+            #[cfg(feature = "metrics")]
             if let Some((meter, tool)) = metered {
                 meter.observe(&tool, &outcome, started.elapsed());
             }
@@ -84,25 +82,5 @@ impl<P: Provider> Provider for Observed<P> {
 
     fn status(&self) -> Status {
         self.provider.status()
-    }
-}
-
-impl Meter {
-    fn observe(&self, tool: &str, outcome: &Result<Answer, Fault>, duration: Duration) {
-        let word = if outcome.as_ref().is_ok_and(|answer| !answer.payload().is_error()) {
-            "ok"
-        } else {
-            "error"
-        };
-        if let Some(known) = self.tools.read().get(tool) {
-            return known.observe(word, duration);
-        }
-        let mut tools = self.tools.write();
-        let is_real =
-            !matches!(outcome, Err(Fault::Rpc(_))) && tool.len() <= 128 && tools.len() < MAX_SERIES;
-        let tool = if is_real { tool } else { UNKNOWN_TOOL };
-        let series =
-            tools.entry(tool.into()).or_insert_with(|| self.metrics.tool(&self.server, tool));
-        series.observe(word, duration);
     }
 }

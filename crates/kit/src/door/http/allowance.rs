@@ -27,7 +27,7 @@ pub enum Unread {
     TooLarge(usize),
     #[error(transparent)]
     OverBudget(#[from] OverBudget),
-    #[cfg(not(target_arch = "wasm32"))]
+    #[cfg(all(feature = "http", not(target_arch = "wasm32")))]
     #[error(transparent)]
     TooManyConnections(#[from] crate::net::TooManyConnections),
     #[error("the body is too slow: {0}")]
@@ -41,7 +41,7 @@ impl Unread {
         match self {
             Self::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
             Self::OverBudget(_) => StatusCode::TOO_MANY_REQUESTS,
-            #[cfg(not(target_arch = "wasm32"))]
+            #[cfg(all(feature = "http", not(target_arch = "wasm32")))]
             Self::TooManyConnections(_) => StatusCode::TOO_MANY_REQUESTS,
             Self::TooSlow(_) => StatusCode::REQUEST_TIMEOUT,
             Self::Broken(_) => StatusCode::BAD_REQUEST,
@@ -66,9 +66,9 @@ pub struct Allowance {
 
 impl Allowance {
     /// Counts the request's connection as this party's.
-    #[cfg_attr(target_arch = "wasm32", expect(unused_variables, reason = "the host has them"))]
+    #[cfg_attr(any(not(feature = "http"), target_arch = "wasm32"), expect(unused_variables))]
     pub fn claim_connection(&self, extensions: &Extensions) -> Result<(), Unread> {
-        #[cfg(not(target_arch = "wasm32"))]
+        #[cfg(all(feature = "http", not(target_arch = "wasm32")))]
         if let Some(connection) = extensions.get::<crate::net::Connection>() {
             connection.admit(&self.party)?;
         }

@@ -18,8 +18,8 @@ pub(super) use self::{checks::Refusal, replay::Replays};
 use super::{
     Door,
     conversation::Conversation,
-    dispatch::Source,
     incoming::{self, Incoming, anonymous_client},
+    routing::Source,
 };
 use crate::provider::{Client, Identity};
 

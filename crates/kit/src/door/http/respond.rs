@@ -19,10 +19,10 @@ use crate::{
     door::{
         Door,
         conversation::Conversation,
-        dispatch::{Dispatched, Source},
         exchange::Exchange,
         incoming::Incoming,
         reply,
+        routing::{Routed, Source},
     },
     provider::Identity,
     runtime,
@@ -41,13 +41,13 @@ impl Door {
         let (era, can_stream) = (source.client.version.era(), source.can_stream);
         let resumable_in =
             (self.0.options.resumable && can_stream).then(|| source.conversation.clone()).flatten();
-        let mut exchange = match self.dispatch(incoming, source) {
-            Dispatched::Reply(reply) => return Ok(whole(&reply, era, accepts)),
-            Dispatched::Subscription(messages) => {
+        let mut exchange = match self.route(incoming, source) {
+            Routed::Reply(reply) => return Ok(whole(&reply, era, accepts)),
+            Routed::Subscription(messages) => {
                 accepts.require_events()?;
                 return Ok(self.stream(messages, None));
             }
-            Dispatched::Call(exchange) => exchange,
+            Routed::Call(exchange) => exchange,
         };
         let silence = async {
             match self.0.options.keepalive.filter(|_| can_stream) {

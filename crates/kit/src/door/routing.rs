@@ -23,21 +23,21 @@ pub(super) struct Source {
     pub(super) can_stream: bool,
 }
 
-pub(super) enum Dispatched {
+pub(super) enum Routed {
     Reply(Message),
     Call(Exchange),
     Subscription(BoxStream<'static, Message>),
 }
 
 impl Door {
-    pub(super) fn dispatch(&self, incoming: Incoming, source: Source) -> Dispatched {
+    pub(super) fn route(&self, incoming: Incoming, source: Source) -> Routed {
         let era = source.client.version.era();
         let outcome = match (&incoming.method, era) {
             (Method::Ping, Era::Legacy) => Ok(()),
             (Method::SetLogLevel, Era::Legacy) => set_log_level(&incoming, &source),
             (Method::Subscribe | Method::Unsubscribe, Era::Legacy) => subscribe(&incoming, &source),
             (Method::Listen, Era::Modern) => match subscription::open(self, &incoming, source) {
-                Ok(stream) => return Dispatched::Subscription(stream),
+                Ok(stream) => return Routed::Subscription(stream),
                 Err(error) => Err(error),
             },
             (Method::Discover | Method::Listen, Era::Legacy)
@@ -47,7 +47,7 @@ impl Door {
             }
             _ => return Exchange::begin(self, incoming, source),
         };
-        Dispatched::Reply(reply::message(incoming.id, outcome.map(|()| Object::new().into())))
+        Routed::Reply(reply::message(incoming.id, outcome.map(|()| Object::new().into())))
     }
 
     /// Answers `initialize`. With `lasting`, success also begins a conversation.
@@ -91,7 +91,7 @@ impl Door {
     }
 }
 
-impl Dispatched {
+impl Routed {
     pub(super) fn refusal(id: Id, error: RpcError) -> Self {
         Self::Reply(reply::message(id, Err(error)))
     }
