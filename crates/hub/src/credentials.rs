@@ -11,18 +11,17 @@ use somahub_gateway::{
     Challenge, CredentialError, Credentials,
     auth::{Attempt, Callback, CredentialFile, FileSettings, Login, LoginSettings, Turns, Vault},
 };
+use somahub_identity::Operator;
 use somahub_kit::provider::BoxFuture;
 use somahub_policy::ServerName;
 use somahub_store::{Store, StoreError};
-
-use crate::{Mode, Operator, core::Core};
 
 /// Past this, the oldest login that was begun and not finished is forgotten.
 const MAX_BEGUN: usize = 64;
 
 /// What outlives a server's reconfiguration.
 #[derive(Default)]
-pub(crate) struct Logins {
+pub struct ServerLogins {
     /// A retiring server and its successor hold the same refresh token, as do all who share a file.
     kept: Mutex<HashMap<Place, Kept>>,
     begun: Mutex<VecDeque<Begun>>,
@@ -46,25 +45,25 @@ struct Kept {
 type Recipe = (Option<String>, Option<Auth>);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Account {
-    pub(crate) server: CompactString,
+pub struct Account {
+    pub server: CompactString,
     /// `None` for the shared login.
-    pub(crate) agent: Option<CompactString>,
+    pub agent: Option<CompactString>,
 }
 
-pub(crate) struct Begun {
-    pub(crate) attempt: Attempt,
-    pub(crate) account: Account,
-    pub(crate) operator: Operator,
+pub struct Begun {
+    pub attempt: Attempt,
+    pub account: Account,
+    pub operator: Operator,
 }
 
 /// The credentials of one HTTP server.
-pub(crate) struct Keyring {
+pub struct Keyring {
     server: CompactString,
     /// With its variables unfilled.
     transport: Transport,
     store: Store,
-    logins: Arc<Logins>,
+    logins: Arc<ServerLogins>,
     shared: Option<Key>,
     /// Each with the entry that it was made for, as that agent's variables fill it in.
     agents: RwLock<HashMap<CompactString, (Http, Key)>>,
@@ -79,8 +78,8 @@ enum Key {
 /// One account's row in the store, which encrypts it.
 struct Row(Store, Account);
 
-impl Logins {
-    pub(crate) fn begin(&self, begun: Begun) {
+impl ServerLogins {
+    pub fn begin(&self, begun: Begun) {
         let mut all = self.begun.lock();
         if all.len() == MAX_BEGUN {
             all.pop_front();
@@ -89,13 +88,13 @@ impl Logins {
     }
 
     /// Each is given out once.
-    pub(crate) fn take(&self, callback: &Callback<'_>) -> Option<Begun> {
+    pub fn take(&self, callback: &Callback<'_>) -> Option<Begun> {
         let mut all = self.begun.lock();
         let position = all.iter().position(|begun| begun.attempt.is_answered_by(callback))?;
         all.remove(position)
     }
 
-    pub(crate) fn abandon(&self, account: &Account) {
+    pub fn abandon(&self, account: &Account) {
         self.begun.lock().retain(|begun| begun.account != *account);
     }
 
@@ -126,17 +125,18 @@ impl Logins {
 
 impl Keyring {
     pub(crate) fn new(
-        core: &Core,
+        store: &Store,
+        logins: &Arc<ServerLogins>,
         server: &ServerName,
         transport: &Transport,
         env: &Env,
     ) -> Option<Arc<Self>> {
-        let (Mode::Serve, Transport::Http(_)) = (core.mode, transport) else { return None };
+        let Transport::Http(_) = transport else { return None };
         let mut keyring = Self {
             server: server.as_str().into(),
             transport: transport.clone(),
-            store: core.store.clone(),
-            logins: core.logins.clone(),
+            store: store.clone(),
+            logins: logins.clone(),
             shared: None,
             agents: RwLock::default(),
         };
@@ -145,7 +145,7 @@ impl Keyring {
     }
 
     /// Brings an agent's key in line with its variables, which may name another URL or client.
-    pub(crate) fn fit(&self, agent: &str, env: &Env) {
+    pub fn fit(&self, agent: &str, env: &Env) {
         let (http, mut agents) = (self.fill(env), self.agents.write());
         if agents.get(agent).map(|(known, _)| known) == http.as_ref() {
             return;
@@ -155,7 +155,7 @@ impl Keyring {
         agents.extend(http.zip(key).map(|fitted| (agent.into(), fitted)));
     }
 
-    pub(crate) fn login(&self, agent: Option<&str>) -> Option<Login> {
+    pub fn login(&self, agent: Option<&str>) -> Option<Login> {
         match self.key(agent)? {
             Key::Login(login) => Some(login),
             Key::File(_) => None,
@@ -163,7 +163,7 @@ impl Keyring {
     }
 
     /// The agents that have a key so far.
-    pub(crate) fn agents(&self) -> Vec<CompactString> {
+    pub fn agents(&self) -> Vec<CompactString> {
         self.agents.read().keys().cloned().collect()
     }
 

@@ -9,35 +9,51 @@ use bytes::Bytes;
 use futures_util::future::join_all;
 use somahub_dialects::{BadRequest, Call, Dialect};
 use somahub_kit::provider::{Answer, ErrorCategory, Failure, Fault, Identity, Request};
-use somahub_store::{CallEnd, CallStart, Outcome};
+use somahub_store::Store;
 use somahub_wire::{Json, Object};
 
-use crate::{Hub, call::Door, core::Core, snapshot::Snapshot};
+use crate::{
+    call::{CallPath, Channel},
+    exit::Exit,
+    snapshot::{Current, Snapshot},
+};
 
 /// Of one request, in bytes. No model takes as much.
 const MAX_RESULTS: usize = 64 << 20;
 
-impl Hub {
-    /// The body that `GET /v1/tools` answers with.
-    pub async fn function_tools(&self, caller: &Arc<Identity>, dialect: Dialect) -> Json {
-        let snapshot = self.core.settled_snapshot().await;
-        self.core.store.journal().seen(&caller.name);
-        let tools = snapshot.view_of(caller).into_iter().flat_map(|view| view.listed(None));
-        dialect.tool_list(tools.map(|tool| tool.function(dialect).definition.clone()))
+pub(crate) struct FunctionApi {
+    pub(crate) current: Arc<Current>,
+    pub(crate) store: Store,
+    pub(crate) calls: Arc<CallPath>,
+    pub(crate) exit: Arc<Exit>,
+}
+
+impl FunctionApi {
+    pub(crate) async fn tools(&self, caller: &Identity, dialect: Dialect) -> Json {
+        let snapshot = self.current.settled().await;
+        self.store.journal().seen(&caller.name);
+        let (view, redaction) = (snapshot.view_of(caller).ok(), self.exit.redaction(None));
+        let tools =
+            view.iter().flat_map(|view| view.listed(None)).filter(|tool| !tool.is_for_apps_only);
+        let mut list =
+            dialect.tool_list(tools.map(|tool| tool.function(dialect).definition.clone()));
+        if !view.is_some_and(|view| redaction.clears_tools_of(view)) {
+            redaction.json(&mut list);
+        }
+        list
     }
 
-    /// Runs a model's calls side by side. Each gets a result, whatever went wrong with it.
-    pub async fn function_calls(
+    pub(crate) async fn calls(
         &self,
         caller: &Arc<Identity>,
         dialect: Dialect,
         body: Bytes,
     ) -> Result<Json, BadRequest> {
         let calls = dialect.parse_calls(body)?;
-        let snapshot = self.core.snapshot();
+        let snapshot = self.current.get();
         let size = AtomicUsize::new(0);
         let run = async |call: Call| {
-            let result = self.core.call_function(&snapshot, caller, dialect, &call).await;
+            let result = self.call(&snapshot, caller, dialect, &call).await;
             let result = result.and_then(|result| match size.fetch_add(result.size(), Relaxed) {
                 ..MAX_RESULTS => Ok(result),
                 _ => Err(results_too_large()),
@@ -46,16 +62,8 @@ impl Hub {
         };
         Ok(dialect.results(&join_all(calls.into_iter().map(run)).await))
     }
-}
 
-fn results_too_large() -> Failure {
-    let message =
-        format!("the call ran, but these calls' results are over {} MiB", MAX_RESULTS >> 20);
-    Failure::new(ErrorCategory::Gateway, "too-large", message).suggest("Make fewer calls at once.")
-}
-
-impl Core {
-    async fn call_function(
+    async fn call(
         &self,
         snapshot: &Snapshot,
         caller: &Arc<Identity>,
@@ -73,10 +81,18 @@ impl Core {
             (Ok(arguments), Some(tool)) => tool.function(dialect).restore(arguments.clone()),
             (Ok(arguments), None) => arguments.clone(),
             (Err(problem), _) => {
-                return Err(self.refuse_arguments(snapshot, caller, name, problem.to_string()));
+                return Err(self.calls.audit.refuse_function_arguments(
+                    snapshot,
+                    caller,
+                    name,
+                    problem.to_string(),
+                ));
             }
         };
-        match self.call(Door::Functions, Request::call_tool(name, arguments, caller.clone())).await
+        match self
+            .calls
+            .call(Channel::Functions, Request::call_tool(name, arguments, caller.clone()))
+            .await
         {
             Ok(Answer::Complete(result)) => Ok(result.into_object()),
             Ok(Answer::InputRequired(_) | Answer::Task(_)) => {
@@ -90,31 +106,10 @@ impl Core {
             }
         }
     }
+}
 
-    /// Arguments that are not JSON cannot make a request, so their refusal is recorded here.
-    fn refuse_arguments(
-        &self,
-        snapshot: &Snapshot,
-        caller: &Identity,
-        tool: &str,
-        problem: String,
-    ) -> Failure {
-        let (redactor, reason) = (&snapshot.settings.redactor, "malformed-arguments");
-        let known = snapshot.catalogue.tool(tool).map(|(_, known)| known.row.name().to_owned());
-        let tool = &known.unwrap_or_else(|| self.strays.name(tool, redactor));
-        let (door, error) = (Door::Functions.as_str(), &redactor.text(&problem));
-        let start = CallStart {
-            agent: &caller.name,
-            door,
-            method: "tools/call",
-            tool,
-            ..CallStart::default()
-        };
-        // Nothing ran, so a journal that cannot be written changes nothing.
-        _ = self
-            .store
-            .journal()
-            .record(&start, &CallEnd { reason, error, ..CallEnd::new(Outcome::Invalid) });
-        Failure::new(ErrorCategory::Validation, reason, problem).not_sent()
-    }
+fn results_too_large() -> Failure {
+    let message =
+        format!("the call ran, but these calls' results are over {} MiB", MAX_RESULTS >> 20);
+    Failure::new(ErrorCategory::Gateway, "too-large", message).suggest("Make fewer calls at once.")
 }

@@ -1,35 +1,61 @@
-//! Opening and closing a hub.
+//! Opens a home, puts the hub's parts together, and closes them again.
 
-use std::{sync::Arc, time::Duration};
+use std::{net::IpAddr, sync::Arc, time::Duration};
 
-use arc_swap::ArcSwap;
+use bytes::Bytes;
 use futures_util::future::join_all;
 use somahub_config::{Config, Home, HomeError, Problem};
+use somahub_dialects::{BadRequest, Dialect};
+use somahub_identity::{Authenticator, Caller};
 use somahub_kit::{
-    provider::Identity,
+    provider::{
+        Answer, BoxFuture, BoxStream, Fault, Filter, Identity, Notice, Provider, Request, Status,
+    },
     telemetry::{Kind, Record, Telemetry},
 };
-use somahub_policy::{Policy, Rules};
 use somahub_store::{Store, StoreError};
-use tokio::sync::watch;
+use somahub_wire::Json;
 
-use crate::{access::Tokens, call::Seals, core::Core, search, sources::Sources};
+use crate::{
+    Mode,
+    builtins::{self, Builtins},
+    call::{Audit, CallPath, Seals},
+    credentials::ServerLogins,
+    exit::{Exit, KeptResults},
+    functions::FunctionApi,
+    inbox::Inbox,
+    mcp::McpApi,
+    metrics::HubMetrics,
+    resources::Links,
+    search::ToolSearch,
+    secrets::Secrets,
+    snapshot::{Current, Snapshot},
+    sources::{self, Files, Launcher, Sources},
+};
 
 /// How long calls in flight get to finish when the hub stops.
 const DRAIN: Duration = Duration::from_secs(20);
 
 /// A handle to an open home. Clones share everything.
+///
+/// No part refers to this. It hands them out to whoever serves or administers the hub.
 #[derive(Clone)]
-pub struct Hub {
-    pub(crate) core: Arc<Core>,
-}
+pub struct Hub(Arc<Parts>);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
-    /// Connects to the servers, and watches the files.
-    Serve,
-    /// Starts nothing. Servers have the tools that they last had.
-    Offline,
+struct Parts {
+    home: Home,
+    mode: Mode,
+    store: Store,
+    authenticator: Arc<Authenticator>,
+    current: Arc<Current>,
+    inbox: Arc<Inbox>,
+    logins: Arc<ServerLogins>,
+    search: Arc<ToolSearch>,
+    metrics: Arc<HubMetrics>,
+    calls: Arc<CallPath>,
+    sources: Arc<Sources>,
+    mcp: McpApi,
+    functions: FunctionApi,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -55,66 +81,174 @@ impl Hub {
         home.create()?;
         let seals = Seals::new(&home.admin_token()?);
         let store = Store::open(home.root()).await?;
-        let tokens = Tokens::load(&store).await?;
-        let (sources, watched) = Sources::read(&home, mode).map_err(OpenError::Config)?;
-        let core = Arc::new_cyclic(|core| {
-            let sources = sources.with_core(core, &home);
-            Core {
-                snapshot: ArcSwap::from_pointee(sources.first_snapshot()),
-                sources: sources.into(),
-                tokens: ArcSwap::from_pointee(tokens),
-                changes: watch::Sender::new(()),
-                url: ArcSwap::default(),
-                health_revision: 0.into(),
-                metrics: Default::default(),
-                admin: Default::default(),
-                search: search::new(&home, &store),
-                logins: Default::default(),
-                inbox: Default::default(),
-                strays: Default::default(),
-                links: Default::default(),
-                kept_results: Default::default(),
-                open_policy: Policy::new(Rules::default()),
-                seals,
-                home,
-                mode,
-                store,
-            }
+        let authenticator = Arc::new(Authenticator::open(home.clone(), store.clone()).await?);
+        let (files, edits) = Files::read(&home, mode).map_err(OpenError::Config)?;
+        let current = Arc::new(Current::new(files.first_snapshot()));
+
+        let inbox = Arc::new(Inbox::new(store.clone()));
+        let logins = Arc::new(ServerLogins::default());
+        let search = Arc::new(ToolSearch::new(&home, &store));
+        let metrics = Arc::new(HubMetrics::default());
+        let secrets = Arc::new(Secrets::new(authenticator.clone()));
+        let (links, kept) = (Arc::new(Links::default()), Arc::new(KeptResults::default()));
+        let exit = Arc::new(Exit::new(current.clone(), secrets.clone(), kept.clone()));
+        let calls = Arc::new(CallPath {
+            current: current.clone(),
+            authenticator: authenticator.clone(),
+            audit: Audit::new(store.clone(), metrics.clone()),
+            inbox: inbox.clone(),
+            links: links.clone(),
+            exit: exit.clone(),
+            seals,
         });
-        core.snapshot().settings.telemetry.emit(Record::new(Kind::ServerStart, crate::NAME));
-        core.start(watched).await;
-        Ok(Self { core })
+
+        let builtins = Builtins::new(builtins::Uses {
+            home: home.root().into(),
+            store: store.clone(),
+            current: Arc::downgrade(&current),
+            calls: Arc::downgrade(&calls),
+            inbox: inbox.clone(),
+            search: search.clone(),
+            kept,
+        });
+        let launcher = Launcher {
+            home: home.clone(),
+            mode,
+            store: store.clone(),
+            logins: logins.clone(),
+            secrets,
+            current: current.clone(),
+        };
+        let followers = sources::Followers { search: search.clone(), inbox: inbox.clone() };
+        current.get().settings.telemetry.emit(Record::new(Kind::ServerStart, crate::NAME));
+        let sources = Sources::start((files, edits), builtins, launcher, followers).await;
+
+        let mcp = McpApi {
+            current: current.clone(),
+            authenticator: authenticator.clone(),
+            store: store.clone(),
+            calls: calls.clone(),
+            exit: exit.clone(),
+            links,
+        };
+        let functions = FunctionApi {
+            current: current.clone(),
+            store: store.clone(),
+            calls: calls.clone(),
+            exit,
+        };
+        Ok(Self(Arc::new(Parts {
+            home,
+            mode,
+            store,
+            authenticator,
+            current,
+            inbox,
+            logins,
+            search,
+            metrics,
+            calls,
+            sources,
+            mcp,
+            functions,
+        })))
+    }
+
+    pub fn home(&self) -> &Home {
+        &self.0.home
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.0.mode
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.0.store
+    }
+
+    pub fn authenticator(&self) -> &Authenticator {
+        &self.0.authenticator
+    }
+
+    pub fn current(&self) -> &Current {
+        &self.0.current
+    }
+
+    pub fn snapshot(&self) -> Arc<Snapshot> {
+        self.0.current.get()
+    }
+
+    pub fn inbox(&self) -> &Inbox {
+        &self.0.inbox
+    }
+
+    pub fn logins(&self) -> &ServerLogins {
+        &self.0.logins
+    }
+
+    pub fn search(&self) -> &ToolSearch {
+        &self.0.search
+    }
+
+    pub fn calls(&self) -> &CallPath {
+        &self.0.calls
+    }
+
+    pub fn sources(&self) -> &Arc<Sources> {
+        &self.0.sources
     }
 
     /// The last `config.yaml` that could be read.
     pub fn config(&self) -> Arc<Config> {
-        self.core.snapshot().settings.config.clone()
+        self.snapshot().settings.config.clone()
     }
 
     /// As the config now sets it up, for events that only the front door sees.
     pub fn telemetry(&self) -> Telemetry {
-        self.core.snapshot().settings.telemetry.clone()
+        self.snapshot().settings.telemetry.clone()
     }
 
-    /// Tells the hub where agents and browsers reach it, with no final slash.
-    pub fn set_url(&self, url: String) {
-        self.core.url.store(url.into());
+    /// The holder of a token, if its agent exists.
+    pub fn agent_for(&self, token: &str, address: Option<IpAddr>) -> Option<Arc<Identity>> {
+        let identity = self.0.authenticator.agent(token, address)?;
+        self.0.current.peek().view_of(&identity).is_ok().then_some(identity)
     }
 
-    pub fn url(&self) -> String {
-        self.core.url.load().to_string()
+    /// Whether an identity's token and agent still exist.
+    pub fn is_current(&self, identity: &Identity) -> bool {
+        Caller::of(identity).is_some_and(|caller| self.0.authenticator.is_current(caller.proof()))
+            && self.0.current.peek().view_of(identity).is_ok()
     }
 
     /// Whether `/mcp/servers/<name>` exists for this agent.
     pub fn has_server(&self, caller: &Identity, name: &str) -> bool {
-        let snapshot = self.core.snapshot.load();
+        let snapshot = self.0.current.peek();
         snapshot.view_of(caller).is_ok_and(|view| view.reachable_server(name).is_some())
     }
 
+    /// The body that `GET /v1/tools` answers with.
+    pub async fn function_tools(&self, caller: &Identity, dialect: Dialect) -> Json {
+        self.0.functions.tools(caller, dialect).await
+    }
+
+    /// Runs a model's calls side by side. Each gets a result, whatever went wrong with it.
+    pub async fn function_calls(
+        &self,
+        caller: &Arc<Identity>,
+        dialect: Dialect,
+        body: Bytes,
+    ) -> Result<Json, BadRequest> {
+        self.0.functions.calls(caller, dialect, body).await
+    }
+
+    /// In Prometheus's text format.
+    pub fn metrics(&self) -> String {
+        self.0.metrics.encode(&self.snapshot(), &self.0.inbox)
+    }
+
     pub fn summary(&self) -> Summary {
-        let snapshot = self.core.snapshot();
-        let servers = snapshot.catalogue.groups().filter_map(|group| group.server());
-        let connected = servers.filter(|server| server.is_connected());
+        let snapshot = self.snapshot();
+        let connected = snapshot.catalogue.servers().filter(|server| server.is_connected());
         let config = &snapshot.settings.config;
         Summary {
             tools: snapshot.operator.tools().count(),
@@ -123,25 +257,33 @@ impl Hub {
         }
     }
 
-    /// Refuses the calls that wait for a person, which would otherwise hold up a shutdown.
-    pub fn close_inbox(&self) {
-        self.core.inbox.approvals.withdraw_all();
-        self.core.inbox.questions.withdraw_all();
-    }
-
     /// Lets calls in flight finish, stops every server, and moves the journal into the database.
     pub async fn shutdown(&self) {
-        self.close_inbox();
-        let retiring = self.core.sources.lock().await.stop();
+        self.0.inbox.close();
+        let retiring = self.0.sources.stop().await;
         if tokio::time::timeout(DRAIN, join_all(retiring)).await.is_err() {
             tracing::warn!("some calls were still running after {DRAIN:?}");
         }
-        self.core.logins.settle().await;
+        self.0.logins.settle().await;
         let telemetry = self.telemetry();
         telemetry.emit(Record::new(Kind::ServerStop, crate::NAME));
         telemetry.flush().await;
-        if let Err(error) = self.core.store.close().await {
+        if let Err(error) = self.0.store.close().await {
             tracing::error!(%error, "the audit was not flushed; the next start recovers it");
         }
+    }
+}
+
+impl Provider for Hub {
+    fn serve(&self, request: Request) -> BoxFuture<'_, Result<Answer, Fault>> {
+        self.0.mcp.serve(request)
+    }
+
+    fn listen(&self, caller: Arc<Identity>, filter: Filter) -> BoxStream<'static, Notice> {
+        self.0.mcp.listen(caller, filter)
+    }
+
+    fn status(&self) -> Status {
+        Status::Running
     }
 }

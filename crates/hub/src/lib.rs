@@ -1,26 +1,41 @@
-//! The hub: files and upstream catalogues compiled into one snapshot, one path for every call,
-//! and the operator's operations. It opens no socket and draws no page.
+//! The hub: files and upstream catalogues compiled into one snapshot, and one path for every call.
+//! It opens no socket and draws no page.
 //!
-//! `sources` reads what the snapshot is made from, `snapshot` is what requests see, `mcp` and
-//! `functions` are the two ways in, and both end in `call`.
+//! Each part owns its state and is handed the parts that it uses. Imports run one way, from the
+//! bottom of this list to the top:
+//!
+//! | Modules | Job |
+//! |---|---|
+//! | `agent`, `settings`, `server`, `credentials`, `secrets`, `inbox` | What the hub runs on |
+//! | `snapshot` | All that a request needs, as one value |
+//! | `resources`, `search`, `metrics`, `exit` | What is made from a snapshot |
+//! | `call` | The call path |
+//! | `builtins`, `mcp`, `functions` | The hub's own tools, and the two ways in |
+//! | `sources` | Follows the files and the servers, and publishes each new snapshot |
+//! | `hub` | Puts the parts together |
 
-mod access;
-pub mod admin;
+pub mod agent;
 mod builtins;
-mod call;
-mod core;
-mod credentials;
+pub mod call;
+pub mod credentials;
+mod exit;
 mod functions;
 mod hub;
-mod inbox;
+pub mod inbox;
 mod mcp;
 mod metrics;
-mod search;
-mod snapshot;
-mod sources;
+mod mode;
+mod rate;
+mod resources;
+pub mod search;
+mod secrets;
+pub mod server;
+pub mod settings;
+pub mod snapshot;
+pub mod sources;
 
-pub use access::Operator;
-pub use hub::{Hub, Mode, OpenError, Summary};
+pub use hub::{Hub, OpenError, Summary};
+pub use mode::Mode;
 
 pub const NAME: &str = "somahub";
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -6,7 +6,7 @@ use somahub_kit::telemetry::{
 };
 use somahub_policy::Tool as Row;
 
-use crate::Hub;
+use crate::{inbox::Inbox, snapshot::Snapshot};
 
 pub(crate) struct HubMetrics {
     registry: Metrics,
@@ -20,6 +20,17 @@ impl HubMetrics {
     pub(crate) fn of(&self, row: &Row) -> CallMetrics {
         self.registry.tool(row.server().map_or("", |server| server.as_str()), row.name())
     }
+
+    /// In the text format that [`Metrics::CONTENT_TYPE`] names.
+    pub(crate) fn encode(&self, snapshot: &Snapshot, inbox: &Inbox) -> String {
+        self.connected.clear();
+        for server in snapshot.catalogue.servers().filter(|server| server.entry.enabled) {
+            let labels = [("server", server.name.to_string())];
+            self.connected.get_or_create(&labels).set(server.is_connected().into());
+        }
+        self.waiting.set(inbox.approvals.count() as i64);
+        self.registry.encode()
+    }
 }
 
 impl Default for HubMetrics {
@@ -32,20 +43,5 @@ impl Default for HubMetrics {
         );
         registry.register("mcp_calls_awaiting_approval", "Calls in the inbox", waiting.clone());
         Self { unknown: registry.tool("", ""), registry, connected, waiting }
-    }
-}
-
-impl Hub {
-    /// In the text format that [`Metrics::CONTENT_TYPE`] names.
-    pub fn metrics(&self) -> String {
-        let (metrics, snapshot) = (&self.core.metrics, self.core.snapshot());
-        metrics.connected.clear();
-        let servers = snapshot.catalogue.groups().filter_map(|group| group.server());
-        for server in servers.filter(|server| server.entry.enabled) {
-            let labels = [("server", server.name.to_string())];
-            metrics.connected.get_or_create(&labels).set(server.is_connected().into());
-        }
-        metrics.waiting.set(self.core.inbox.approvals.len() as i64);
-        metrics.registry.encode()
     }
 }

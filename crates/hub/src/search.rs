@@ -1,33 +1,34 @@
 //! Ranks an agent's own tools against a query. One index serves every agent.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
 use somahub_config::{Config, Home};
 use somahub_kit::provider::BoxFuture;
-use somahub_search::{Cache, Index, Key, Model, Search};
+use somahub_search::{Cache, Key, Model, Search, Status};
 use somahub_store::{Digest, Store};
 
-use crate::{
-    Mode,
-    core::Core,
-    snapshot::{Catalogue, Group, Needs, Snapshot, Tool, View},
-};
+use crate::snapshot::{Catalogue, Needs, SearchIndex, Snapshot, Tool, View};
 
 const MODELS_FOLDER: &str = "models";
 
-pub(crate) struct SearchIndex {
-    index: Index,
-    /// For each position in the index: the group, and the tool's place in it.
-    places: Vec<(Arc<Group>, usize)>,
+pub struct ToolSearch {
+    search: Search,
+    home: PathBuf,
 }
 
-pub(crate) fn new(home: &Home, store: &Store) -> Search {
-    Search::new(home.path(MODELS_FOLDER), Arc::new(StoredEmbeddings(store.clone())))
-}
+impl ToolSearch {
+    pub(crate) fn new(home: &Home, store: &Store) -> Self {
+        let search =
+            Search::new(home.path(MODELS_FOLDER), Arc::new(StoredEmbeddings(store.clone())));
+        Self { search, home: home.root().into() }
+    }
 
-impl Core {
+    pub fn status(&self) -> Status {
+        self.search.status()
+    }
+
     /// Best first.
-    pub(crate) async fn find_tools<'v>(
+    pub(crate) async fn find<'v>(
         &self,
         view: &'v View,
         query: &str,
@@ -40,14 +41,14 @@ impl Core {
         self.search.find(index, query, limit, is_theirs).await.into_iter().map(tool).collect()
     }
 
-    pub(crate) fn set_search_model(&self, config: &Config) {
+    pub(crate) fn configure(&self, config: &Config) {
         let model = config.search.model.as_deref();
-        self.search.set_model(model.map(|model| Model::parse(model, self.home.root())));
+        self.search.set_model(model.map(|model| Model::parse(model, &self.home)));
     }
 
     /// Embedding takes a while, so with a model it starts before anyone searches.
-    pub(crate) fn prepare_search(&self, snapshot: &Snapshot) {
-        if self.mode == Mode::Serve && snapshot.settings.config.search.model.is_some() {
+    pub(crate) fn prepare(&self, snapshot: &Snapshot) {
+        if snapshot.settings.config.search.model.is_some() {
             self.index_of(&snapshot.catalogue);
         }
     }
@@ -57,6 +58,7 @@ impl Core {
             let groups = catalogue.listed().filter(|group| group.needs() != Needs::ToolSearch);
             let places: Vec<_> = groups
                 .flat_map(|group| (0..group.tools.len()).map(|at| (group.clone(), at)))
+                .filter(|(group, at)| !group.tools[*at].is_for_apps_only)
                 .collect();
             let tools = places.iter().map(|(group, at)| &group.tools[*at]);
             let documents =

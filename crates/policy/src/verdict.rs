@@ -31,12 +31,22 @@ impl<'t> Allowed<'t> {
 pub struct Held<'t> {
     tool: &'t Tool,
     cause: String,
+    is_guard: bool,
 }
 
 impl<'t> Held<'t> {
+    pub fn tool(&self) -> &'t Tool {
+        self.tool
+    }
+
     /// The rule or guard that asks, in words for the person.
     pub fn cause(&self) -> String {
         self.cause.clone()
+    }
+
+    /// Whether a guard asks, about these very arguments. No standing allowance answers that.
+    pub fn is_guard(&self) -> bool {
+        self.is_guard
     }
 
     pub fn approve(self) -> Allowed<'t> {
@@ -55,10 +65,10 @@ impl Policy {
         match guard::check(&self.guards, tool, arguments) {
             Err((Otherwise::Deny, violation)) => Verdict::Refuse(violation),
             Err((Otherwise::Ask, violation)) => {
-                Verdict::Ask(Held { tool, cause: violation.to_string() })
+                Verdict::Ask(Held { tool, cause: violation.to_string(), is_guard: true })
             }
             Ok(()) if decision.access == Access::Ask => {
-                Verdict::Ask(Held { tool, cause: decision.reason.to_string() })
+                Verdict::Ask(Held { tool, cause: decision.reason.to_string(), is_guard: false })
             }
             Ok(()) => Verdict::Allow(Allowed { tool }),
         }

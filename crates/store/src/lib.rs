@@ -26,7 +26,7 @@ pub use digest::Digest;
 pub use error::StoreError;
 pub use servers::Proposal;
 pub use store::{DATABASE_FILE, JOURNAL_DIR, KEY_FILE, Store};
-pub use tokens::{Login, NewToken, Role, SECRET_PREFIX, Token, new_secret};
+pub use tokens::{Login, NewToken, Role, SECRET_LENGTH, SECRET_PREFIX, Token, new_secret};
 
 /// The present, as the store writes times.
 pub fn now_ms() -> i64 {

@@ -7,6 +7,9 @@ use crate::{Digest, Store, error::Result, now_ms};
 /// What every secret of ours starts with, so that redactors and scanners can recognise one.
 pub const SECRET_PREFIX: &str = "smh_";
 
+/// In bytes, with the prefix.
+pub const SECRET_LENGTH: usize = SECRET_PREFIX.len() + 64;
+
 /// 256 random bits as text.
 pub fn new_secret() -> Result<String> {
     let bits: [u8; 32] = generate(&SystemRandom::new())?.expose();

@@ -16,16 +16,16 @@ const DEFAULT_PATIENCE: Duration = Duration::from_secs(30 * 60);
 /// Progress keeps a client from timing out while the person thinks.
 const PROGRESS_EVERY: Duration = Duration::from_secs(15);
 
-/// Where a person sees what an agent is doing.
-pub trait Desk: Send + Sync + 'static {
-    fn save_todos(&self, agent: &str, todos: Vec<Todo>) -> BoxFuture<'_, Result<()>>;
+/// Shows a person what an agent is doing.
+pub trait Reporter: Send + Sync + 'static {
+    fn save_todos(&self, call: Context, todos: Vec<Todo>) -> BoxFuture<'_, Result<()>>;
 
-    /// Returns the path of the plan's file.
-    fn save_plan(&self, agent: &str, plan: String) -> BoxFuture<'_, Result<String>>;
+    /// Returns where the plan is. Writing it to a file is a call of its own, in this one's name.
+    fn save_plan(&self, call: Context, plan: String) -> BoxFuture<'_, Result<String>>;
 
     /// Waits for the answer, or `None` if the person dismisses the question. The future is dropped
     /// when the time is up or a newer question comes, and that must withdraw this one.
-    fn ask(&self, agent: &str, question: Question) -> BoxFuture<'_, Result<Option<Response>>>;
+    fn ask(&self, call: Context, question: Question) -> BoxFuture<'_, Result<Option<Response>>>;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -63,15 +63,15 @@ pub struct Response {
     pub text: Option<String>,
 }
 
-pub fn toolset(desk: Arc<dyn Desk>) -> Toolset {
+pub fn toolset(reporter: Arc<dyn Reporter>) -> Toolset {
     let todos = "Replaces your task list, which the user sees. Send the whole list each time.";
     let ask = "Asks the user to choose, and waits for the answer. They may also write their own.";
     let plan = "Replaces your plan, which the user sees.";
-    let asking = Arc::new(Asking { desk: desk.clone(), open: Mutex::default() });
+    let asking = Arc::new(Asking { reporter: reporter.clone(), open: Mutex::default() });
     let tools = [
-        Tool::with_state("todo_write", todos, desk.clone(), todo_write).idempotent(),
+        Tool::with_state("todo_write", todos, reporter.clone(), todo_write).idempotent(),
         Tool::with_state("ask_user", ask, asking, ask_user).read_only(),
-        Tool::with_state("plan_write", plan, desk, plan_write).idempotent(),
+        Tool::with_state("plan_write", plan, reporter, plan_write).idempotent(),
     ];
     Toolset::new("builder", tools.map(|tool| tool.open_world(false)))
 }
@@ -83,14 +83,14 @@ struct TodoWrite {
 }
 
 async fn todo_write(
-    desk: Arc<dyn Desk>,
+    reporter: Arc<dyn Reporter>,
     TodoWrite { todos }: TodoWrite,
     context: Context,
 ) -> Result<Reply> {
     let is_open = |todo: &&Todo| !matches!(todo.status.as_str(), "completed" | "cancelled");
     let open = todos.iter().filter(is_open).count();
     let result = json!({"ok": true, "count": todos.len(), "open": open, "todos": todos});
-    desk.save_todos(&context.caller().name, todos).await?;
+    reporter.save_todos(context, todos).await?;
     Reply::json(&result)
 }
 
@@ -101,12 +101,12 @@ struct PlanWrite {
 }
 
 async fn plan_write(
-    desk: Arc<dyn Desk>,
+    reporter: Arc<dyn Reporter>,
     PlanWrite { content }: PlanWrite,
     context: Context,
 ) -> Result<Reply> {
     let bytes = content.len();
-    let path = desk.save_plan(&context.caller().name, content).await?;
+    let path = reporter.save_plan(context, content).await?;
     Reply::json(&json!({"path": path, "bytes": bytes}))
 }
 
@@ -130,7 +130,7 @@ struct AskUser {
 type Asker = (String, Option<String>);
 
 struct Asking {
-    desk: Arc<dyn Desk>,
+    reporter: Arc<dyn Reporter>,
     /// Dropping a sender ends the question that waits on it.
     open: Mutex<HashMap<Asker, oneshot::Sender<()>>>,
 }
@@ -158,7 +158,7 @@ async fn ask_user(asking: Arc<Asking>, arguments: AskUser, context: Context) -> 
     }
 
     let started = time::Instant::now();
-    let mut answer = pin!(time::timeout(timeout, asking.desk.ask(agent, question)));
+    let mut answer = pin!(time::timeout(timeout, asking.reporter.ask(context.clone(), question)));
     let response = loop {
         tokio::select! {
             answer = &mut answer => break answer.unwrap_or(Ok(None))?,

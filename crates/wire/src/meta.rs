@@ -12,4 +12,5 @@ pub const PROGRESS_TOKEN: &str = "progressToken";
 pub const TRACEPARENT: &str = "traceparent";
 
 pub const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";
+pub const APPS_EXTENSION: &str = "io.modelcontextprotocol/ui";
 pub const SKILLS_EXTENSION: &str = "io.modelcontextprotocol/skills";

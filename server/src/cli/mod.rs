@@ -152,7 +152,7 @@ impl Cli {
                 Ok(())
             }
             Verb::CountTokens => {
-                Ok(somahub_hub::admin::count_tokens(io::stdin().lock(), io::stdout().lock())?)
+                Ok(somahub_admin::count_tokens(io::stdin().lock(), io::stdout().lock())?)
             }
             Verb::DemoServer { example } => as_tool(example.serve()),
         }

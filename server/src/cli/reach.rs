@@ -1,9 +1,11 @@
 //! Gives a verb its [`Admin`]: the running hub's, or that of the home opened here.
 
 use anyhow::Result;
+use somahub_admin::AdminService;
 use somahub_api::{Admin, Client};
 use somahub_config::Home;
-use somahub_hub::{Hub, Mode, Operator};
+use somahub_hub::{Hub, Mode};
+use somahub_identity::Operator;
 
 use crate::local::{self, Holder};
 
@@ -21,7 +23,8 @@ pub(super) async fn either<T>(
         Holder::Hub { url } => verb(&client(home, &url)?).await,
         Holder::Us(_lock) => {
             let hub = Hub::open(home.clone(), Mode::Offline).await?;
-            let outcome = verb(&*hub.admin(Operator::owner())).await;
+            let admin = AdminService::new(hub.clone()).for_operator(Operator::owner());
+            let outcome = verb(&*admin).await;
             hub.shutdown().await;
             outcome
         }

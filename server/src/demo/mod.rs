@@ -42,7 +42,8 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
     let server = Server::open(home.clone(), arguments).await?;
     say(&format!("Its home, deleted at exit, is {}", home.root().display()));
     say(&format!("Log in at {}", server.login_link().await?));
-    scene::start(&server.hub).await?;
+    scene::start(&server.hub, &*server.admin.for_operator(somahub_identity::Operator::owner()))
+        .await?;
     server.run().await
 }
 

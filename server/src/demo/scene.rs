@@ -2,19 +2,19 @@
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
-use somahub_api::{NewToken, TokenRole};
-use somahub_hub::{Hub, Operator};
+use somahub_api::{Admin, NewToken, TokenRole};
+use somahub_hub::Hub;
 use somahub_kit::provider::{Provider, Request};
 use somahub_wire::{Method, Object};
 
 type Part = Vec<(&'static str, Value)>;
 
-pub(super) async fn start(hub: &Hub) -> Result<()> {
+pub(super) async fn start(hub: &Hub, admin: &dyn Admin) -> Result<()> {
     for (agent, part) in [("ada", ada()), ("scout", scout()), ("mason", mason())] {
         let (holder, label) = (agent.to_owned(), Some("demo".to_owned()));
         let token = NewToken { role: TokenRole::Agent, holder, label, ..NewToken::default() };
-        let issued = hub.admin(Operator::owner()).issue_token(token).await?;
-        let caller = hub.agent_for(&issued.secret).context("a new token is unknown")?;
+        let issued = admin.issue_token(token).await?;
+        let caller = hub.agent_for(&issued.secret, None).context("a new token is unknown")?;
         let hub = hub.clone();
         tokio::spawn(async move {
             // A list waits for the servers' first catalogues. Some calls are meant to fail, and the

@@ -53,10 +53,12 @@ impl<'a> Endpoint<'a> {
 
 fn agent(hub: &Hub, headers: &HeaderMap) -> Result<Arc<Identity>, Refusal> {
     let token = bearer(headers);
-    token.and_then(|token| hub.agent_for(token)).ok_or_else(|| {
+    token.and_then(|token| hub.agent_for(token, None)).ok_or_else(|| {
         let cause = match token {
             None => "send an agent's token as `Authorization: Bearer`",
-            Some(token) if hub.operator_for(token).is_some() => "an admin token is not an agent's",
+            Some(token) if hub.authenticator().operator(token, None).is_some() => {
+                "an admin token is not an agent's"
+            }
             Some(_) => "this token is unknown, expired or revoked",
         };
         ErrorKind::Unauthorized

@@ -16,6 +16,7 @@ use axum::{
     middleware::{from_fn_with_state, map_response},
     response::{IntoResponse, Response},
 };
+use somahub_admin::AdminService;
 use somahub_api::ErrorKind;
 use somahub_hub::Hub;
 use somahub_kit::{
@@ -35,6 +36,7 @@ use crate::ui;
 /// What every route may use.
 pub(super) struct Shared {
     pub(super) hub: Hub,
+    pub(super) admin: AdminService,
     pub(super) door: Door,
     pub(super) site: Site,
     pub(super) started_at: u64,
@@ -46,13 +48,13 @@ pub(super) struct Front {
 }
 
 impl Front {
-    pub(super) fn new(hub: Hub, site: Site) -> Self {
+    pub(super) fn new(hub: Hub, admin: AdminService, site: Site) -> Self {
         let options =
             door::Options { on_session: Some(session_events(hub.clone())), ..Default::default() };
         let body_limit = DefaultBodyLimit::max(options.max_body_bytes);
         let door = Door::new(Arc::new(hub.clone()), options);
         let started_at = somahub_kit::runtime::unix_millis();
-        let shared = Arc::new(Shared { hub, door, site, started_at });
+        let shared = Arc::new(Shared { hub, admin, door, site, started_at });
         let router = with_base(&shared, routes(&shared).layer(body_limit));
         Self { shared, router: router.layer(map_response(with_browser_guards)) }
     }
@@ -108,7 +110,7 @@ fn routes(shared: &Arc<Shared>) -> Router {
     let for_agents = agents::function_routes();
     let state = Arc::clone(shared);
     let window = ui::routes(&shared.site.base, move |headers| {
-        Some(state.hub.admin(operators::identify(&state, headers)?))
+        Some(state.admin.for_operator(operators::identify(&state, headers)?))
     });
     for_anyone.merge(for_operators).merge(for_agents).with_state(Arc::clone(shared)).merge(window)
 }

@@ -13,7 +13,7 @@ use axum::{
     routing::{get, post},
 };
 use serde::Deserialize;
-use somahub_hub::Operator;
+use somahub_identity::Operator;
 
 use super::{front::Shared, operators, site::Site};
 use crate::ui;
@@ -43,7 +43,9 @@ async fn with_code(
     request: Request,
 ) -> Response {
     let Shared { hub, site, .. } = &*shared;
-    if let Some(operator) = code.as_deref().and_then(|code| hub.redeem_login_code(code)) {
+    if let Some(operator) =
+        code.as_deref().and_then(|code| hub.authenticator().redeem_login_code(code, None))
+    {
         let encrypted = site.is_encrypted(&request);
         return log_in(&shared, &operator, encrypted).await;
     }
@@ -57,7 +59,7 @@ async fn with_code(
 async fn with_token(State(shared): State<Arc<Shared>>, request: Request) -> Response {
     let encrypted = shared.site.is_encrypted(&request);
     let form = Form::<Credentials>::from_request(request, &()).await;
-    match form.ok().and_then(|form| shared.hub.operator_for(form.token.trim())) {
+    match form.ok().and_then(|form| shared.hub.authenticator().operator(form.token.trim(), None)) {
         Some(operator) => log_in(&shared, &operator, encrypted).await,
         None => ui::login_page(&shared.site.base, Some("That is not an admin token of this hub.")),
     }
@@ -68,7 +70,7 @@ async fn log_in(
     operator: &Operator,
     encrypted: bool,
 ) -> Response {
-    match hub.log_in(operator).await {
+    match hub.authenticator().start_session(operator).await {
         Ok(login) => home_with_cookie(site, &login, COOKIE_SECONDS, encrypted),
         Err(error) => failure(site, "The login could not be saved", &error),
     }
@@ -81,7 +83,7 @@ async fn log_out(State(shared): State<Arc<Shared>>, request: Request) -> Respons
         return StatusCode::FORBIDDEN.into_response();
     }
     for login in operators::logins(site, request.headers()).collect::<Vec<_>>() {
-        if let Err(error) = hub.log_out(login).await {
+        if let Err(error) = hub.authenticator().end_session(login).await {
             return failure(site, "You are still logged in", &error);
         }
     }
@@ -111,7 +113,7 @@ async fn oauth_callback(
 ) -> Response {
     let base = &shared.site.base;
     let uses_window = operators::identify(&shared, request.headers()).is_some();
-    match shared.hub.finish_login(&query.unwrap_or_default()).await {
+    match shared.admin.finish_login(&query.unwrap_or_default()).await {
         Ok(_) if uses_window => Redirect::to(&format!("{base}servers")).into_response(),
         Ok(login) => {
             let title = format!("Logged in to {}", login.server);

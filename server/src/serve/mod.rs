@@ -17,8 +17,10 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail};
 use clap::Args;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use somahub_admin::AdminService;
 use somahub_config::{Home, HomeLock, Listener};
-use somahub_hub::{Hub, Mode, Operator};
+use somahub_hub::{Hub, Mode};
+use somahub_identity::Operator;
 use somahub_kit::net::{self, Tls};
 use tokio::{net::TcpListener, time::timeout};
 use tokio_util::sync::CancellationToken;
@@ -62,6 +64,7 @@ pub(crate) async fn run(home: Home, arguments: Arguments) -> Result<()> {
 /// A hub that has its home and its socket.
 pub(crate) struct Server {
     pub(crate) hub: Hub,
+    pub(crate) admin: AdminService,
     site: Site,
     listener: TcpListener,
     tls: Option<Tls>,
@@ -91,21 +94,22 @@ impl Server {
         let program = env::current_exe()?;
         somahub_gateway::keeper::enable(program.clone(), &["keeper"]);
         let hub = Hub::open(home, Mode::Serve).await?;
-        hub.count_tokens_with(program, ["count-tokens"]);
-        hub.set_url(site.public_url.clone());
+        let admin = AdminService::new(hub.clone());
+        admin.count_tokens_with(program, ["count-tokens"]);
+        admin.set_url(site.public_url.clone());
         lock.announce(&site.local_url)?;
         say(&format!("somahub is listening on {}", site.local_url));
-        Ok(Self { hub, site, listener, tls, stop, lock })
+        Ok(Self { hub, admin, site, listener, tls, stop, lock })
     }
 
     pub(crate) async fn login_link(&self) -> Result<String> {
-        Ok(self.hub.admin(Operator::owner()).login_link().await?.url)
+        Ok(self.admin.for_operator(Operator::owner()).login_link().await?.url)
     }
 
     /// Serves until SIGTERM or SIGINT, then lets the calls in flight finish.
     pub(crate) async fn run(self) -> Result<()> {
-        let Self { hub, site, listener, tls, mut stop, lock: _lock } = self;
-        let front = Arc::new(Front::new(hub.clone(), site));
+        let Self { hub, admin, site, listener, tls, mut stop, lock: _lock } = self;
+        let front = Arc::new(Front::new(hub.clone(), admin, site));
         let closing = CancellationToken::new();
         let service = Arc::clone(&front).into_service();
         let connections =
@@ -115,7 +119,7 @@ impl Server {
         tracing::info!("stopping once the calls in flight have finished");
         closing.cancel();
         front.end_streams();
-        hub.close_inbox();
+        hub.inbox().close();
         let drained = async {
             if timeout(DRAIN, connections).await.is_err() {
                 tracing::warn!("some requests were still open after {DRAIN:?}");

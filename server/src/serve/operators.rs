@@ -9,7 +9,7 @@ use axum::{
     response::Response,
 };
 use somahub_api::{ErrorKind, FromLoopback};
-use somahub_hub::Operator;
+use somahub_identity::Operator;
 
 use super::{
     agents::{Refusal, bearer},
@@ -18,11 +18,11 @@ use super::{
 };
 
 pub(super) fn identify(shared: &Shared, headers: &HeaderMap) -> Option<Operator> {
+    let authenticator = shared.hub.authenticator();
     match bearer(headers) {
-        Some(token) => shared.hub.operator_for(token),
-        None => {
-            logins(&shared.site, headers).find_map(|login| shared.hub.operator_for_login(login))
-        }
+        Some(token) => authenticator.operator(token, None),
+        None => logins(&shared.site, headers)
+            .find_map(|login| authenticator.operator_in_session(login, None)),
     }
 }
 
@@ -44,7 +44,7 @@ pub(super) async fn require(
     if site::is_from_loopback(&request) {
         request.extensions_mut().insert(FromLoopback);
     }
-    request.extensions_mut().insert(shared.hub.admin(operator));
+    request.extensions_mut().insert(shared.admin.for_operator(operator));
     let response = next.run(request).await;
     if may_change {
         // If a token was revoked or an agent removed, its sessions and their servers end now.

@@ -24,6 +24,10 @@ records! {
         pub arguments: String,
         /// The rule that asks.
         pub reason: String,
+        /// A guard asks, so no allowance for a time would let such a call through.
+        pub guarded: bool,
+        /// The client gave up. Allowing runs nothing, but lets the same call through once.
+        pub client_left: bool,
         pub asked_at: Millis,
         pub expires_at: Millis,
     }

@@ -13,10 +13,10 @@ use somahub_kit::{
 };
 use somahub_toolsets::{self as toolsets, Toolset, exec, web};
 
-use super::Handle;
+use super::views::Views;
 use crate::{
+    settings::Settings,
     snapshot::{Group, Needs},
-    sources::Settings,
 };
 
 type Unusable = Box<dyn std::error::Error + Send + Sync>;
@@ -35,13 +35,13 @@ pub(super) struct Configured {
 struct Slot<From>(Option<(From, Result<Arc<Group>, String>)>);
 
 impl Configured {
-    pub(super) async fn update(&mut self, hub: &Handle, settings: &Settings) {
+    pub(super) async fn update(&mut self, views: &Views, settings: &Settings) {
         let Settings { config, env, secrets, .. } = settings;
         let values =
             |exec: &config::Exec| exec.env.values().map(|value| expand(env, value)).collect();
         let wanted = config.exec.clone().map(|exec| (exec.clone(), values(&exec)));
         if let Some(wanted) = self.exec.outdated(wanted) {
-            let made = exec_toolset(hub, wanted.clone()).await;
+            let made = exec_toolset(views, wanted.clone()).await;
             self.exec.fill("exec", wanted, made, Needs::Sandbox);
         }
         if let Some(wanted) = self.web.outdated(config.web.clone().map(|web| (web, env.clone()))) {
@@ -100,12 +100,12 @@ impl<From> Default for Slot<From> {
 }
 
 async fn exec_toolset(
-    hub: &Handle,
+    views: &Views,
     (exec, values): (config::Exec, Result<Vec<String>, ExpandError>),
 ) -> Result<Toolset, Unusable> {
     let env = exec.env.into_keys().zip(values?).collect();
     let settings = exec::Settings { network: exec.network, env, read_only: exec.read_only };
-    Ok(exec::toolset(settings, Arc::new(hub.clone())).await?)
+    Ok(exec::toolset(settings, Arc::new(views.clone())).await?)
 }
 
 fn search_service(wanted: &config::Web, env: &Env) -> Result<Option<web::Search>, ExpandError> {

@@ -6,17 +6,17 @@ use somahub_kit::{
 };
 use somahub_wire::Method;
 
-use super::Handle;
-use crate::mcp::merged_list;
+use super::views::Views;
+use crate::resources::merged_list;
 
-pub(super) fn tool(hub: &Handle) -> Tool {
+pub(super) fn tool(views: &Views) -> Tool {
     let description =
         "Gives this hub's version, and how many tools, resources and prompts you have.";
-    Tool::with_state("info", description, hub.clone(), info).read_only().open_world(false)
+    Tool::with_state("info", description, views.clone(), info).read_only().open_world(false)
 }
 
-async fn info(hub: Handle, _: NoArgs, context: Context) -> Result<Reply> {
-    let view = hub.view(&context)?;
+async fn info(views: Views, _: NoArgs, context: Context) -> Result<Reply> {
+    let view = views.of(&context)?;
     let count = async |method| merged_list(&view, context.request(), method).await.len();
     let (resources, prompts) =
         tokio::join!(count(Method::ListResources), count(Method::ListPrompts));

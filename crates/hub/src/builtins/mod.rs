@@ -1,55 +1,70 @@
 //! The built-in tools: the toolsets wired to this hub, and the tools that are about a view.
 
+mod builder;
 mod configured;
-mod desk;
 mod info;
-pub(crate) mod results;
-pub(crate) mod search;
+mod results;
+mod search;
 mod servers;
-pub(crate) mod skills;
+mod skills;
+mod views;
 
 use std::{
     path::PathBuf,
     sync::{Arc, Weak},
 };
 
-use somahub_kit::{Context, Error, Result, Server, Tool};
-use somahub_toolsets::{self as toolsets, Toolset, Workspaces};
+use somahub_kit::{Server, Tool};
+use somahub_store::Store;
+use somahub_toolsets::{self as toolsets, Toolset};
 
-use self::configured::Configured;
+use self::{builder::BuilderReports, configured::Configured, servers::Proposals, views::Views};
 use crate::{
-    core::Core,
-    snapshot::{Group, Needs, View},
-    sources::Settings,
+    call::CallPath,
+    exit::KeptResults,
+    inbox::Inbox,
+    search::ToolSearch,
+    settings::Settings,
+    snapshot::{Current, Group, Needs},
 };
 
-#[derive(Default)]
+/// The parts that built-in tools use. The snapshot holds the tools, so what leads to it is weak.
+pub(crate) struct Uses {
+    pub(crate) home: PathBuf,
+    pub(crate) store: Store,
+    pub(crate) current: Weak<Current>,
+    pub(crate) calls: Weak<CallPath>,
+    pub(crate) inbox: Arc<Inbox>,
+    pub(crate) search: Arc<ToolSearch>,
+    pub(crate) kept: Arc<KeptResults>,
+}
+
 pub(crate) struct Builtins {
-    hub: Handle,
+    views: Views,
     always: Vec<Arc<Group>>,
     configured: Configured,
 }
 
 impl Builtins {
-    pub(crate) fn new(core: &Weak<Core>, home: PathBuf) -> Self {
-        let hub = Handle { core: core.clone(), home };
-        let files = toolsets::file::toolset(Arc::new(hub.clone()));
-        let desk = desk::Desk { hub: hub.clone(), files: files.server.clone() };
+    pub(crate) fn new(Uses { home, store, current, calls, inbox, search, kept }: Uses) -> Self {
+        let views = Views { current, home };
+        let proposals = Proposals { store: store.clone(), inbox: inbox.clone() };
+        let reports = BuilderReports { views: views.clone(), store, inbox, calls };
         let always = [
-            (toolset("search", search::tools(&hub)), Needs::ToolSearch),
+            (toolset("search", search::tools(&views, search)), Needs::ToolSearch),
             (toolsets::time::toolset(), Needs::Nothing),
-            (toolset("hub", [info::tool(&hub), results::tool(&hub)]), Needs::Nothing),
-            (toolsets::skills::toolset(Arc::new(hub.clone())), Needs::Nothing),
-            (toolsets::builder::toolset(Arc::new(desk)), Needs::Nothing),
-            (files, Needs::Workspace),
-            (toolset("servers", servers::tools(&hub)), Needs::HubTools),
+            (toolset("hub", [info::tool(&views), results::tool(kept)]), Needs::Nothing),
+            (toolsets::skills::toolset(Arc::new(views.clone())), Needs::Nothing),
+            (toolsets::builder::toolset(Arc::new(reports)), Needs::Nothing),
+            (toolsets::file::toolset(Arc::new(views.clone())), Needs::Workspace),
+            (toolset("servers", servers::tools(&views, proposals)), Needs::HubTools),
         ];
         let always = always.map(|(toolset, needs)| Arc::new(Group::of_toolset(toolset, needs)));
-        Self { hub, always: always.into(), configured: Configured::default() }
+        Self { views, always: always.into(), configured: Configured::default() }
     }
 
     pub(crate) async fn configure(&mut self, settings: &Settings) {
-        self.configured.update(&self.hub, settings).await;
+        self.configured.update(&self.views, settings).await;
     }
 
     pub(crate) fn groups(&self) -> impl Iterator<Item = &Arc<Group>> {
@@ -59,34 +74,6 @@ impl Builtins {
     /// Why a toolset that the config asks for is not offered.
     pub(crate) fn problems(&self) -> Vec<String> {
         self.configured.problems()
-    }
-}
-
-/// How a tool reaches the hub that holds it, without keeping that hub alive.
-#[derive(Clone, Default)]
-struct Handle {
-    core: Weak<Core>,
-    home: PathBuf,
-}
-
-impl Handle {
-    fn core(&self) -> Result<Arc<Core>> {
-        self.core.upgrade().ok_or_else(|| Error::internal("the hub is stopping"))
-    }
-
-    fn view(&self, context: &Context) -> Result<Arc<View>> {
-        Ok(self.core()?.snapshot().view_of(context.caller())?.clone())
-    }
-}
-
-impl Workspaces for Handle {
-    fn workspace(&self, agent: &str) -> Option<PathBuf> {
-        self.core.upgrade()?.snapshot().view(agent)?.agent.file.workspace.clone()
-    }
-
-    fn forbidden(&self) -> Vec<PathBuf> {
-        let config = self.core.upgrade().map(|core| core.snapshot().settings.config.secret_files());
-        [vec![self.home.clone()], config.unwrap_or_default()].concat()
     }
 }
 

@@ -1,72 +1,65 @@
-//! Holds a call in the inbox until a person allows or refuses it.
+//! Gets leave for a call that a rule asks about: from a standing allowance, or from a person.
 
-use std::time::Duration;
+use std::{convert::Infallible, time::Duration};
 
 use serde_json::json;
-use somahub_api::Approval;
+use somahub_identity::Caller;
 use somahub_kit::provider::{Notice, Request};
 use somahub_policy::Held;
-use somahub_wire::{Method, Object};
-use tokio::time::{self, Instant};
+use somahub_wire::{Json, Method, Object};
+use tokio::time;
 
-use super::{Record, error::NotApproved, guarded_part};
-use crate::{
-    core::Core,
-    inbox::{MAX_WAITING_PER_AGENT, NoReply, Slip},
-};
+use super::{admission::Leave, audit::AuditRow, error::CallError, target::judged_part};
+use crate::inbox::{Asked, Decision, ExactCall, Inbox, NoReply};
 
-const PATIENCE: Duration = Duration::from_secs(5 * 60);
 const SIGN_OF_LIFE: Duration = Duration::from_secs(10);
 
-impl Core {
-    pub(super) async fn wait_for_approval(
-        &self,
-        held: &Held<'_>,
-        row: &str,
-        request: &Request,
-        record: &mut Record<'_>,
-    ) -> Result<(), NotApproved> {
-        let agent = request.caller.name.as_str();
-        record.rule = held.cause();
-        // If the store cannot say, the person is asked.
-        let standing = self.store.approvals().await.unwrap_or_default();
-        if !standing.iter().any(|approval| approval.agent == agent && approval.tool == row) {
-            let item = |Slip { id, asked_at, expires_at }| Approval {
-                id,
-                agent: agent.into(),
-                tool: row.into(),
-                arguments: guarded_part(request).map_or("{}".into(), |part| part.to_string()),
-                reason: held.cause(),
-                asked_at,
-                expires_at,
-            };
-            let start = *record.waiting_since.insert(Instant::now());
-            let decision = tokio::select! {
-                decision = self.inbox.approvals.ask(agent, PATIENCE, item) => decision,
-                never = keep_client_waiting(request) => match never {},
-            };
-            (record.approval, record.waiting_since) = (start.elapsed(), None);
-            match decision {
-                Ok(decision) if decision.allow => {}
-                Ok(decision) => return Err(NotApproved::Refused { reason: decision.reason }),
-                Err(NoReply::TrayFull) => return Err(NotApproved::TooMany(MAX_WAITING_PER_AGENT)),
-                Err(NoReply::TimedOut | NoReply::Withdrawn) => return Err(NotApproved::Unanswered),
-            }
-        }
-        record.approved = true;
-        Ok(())
+pub(super) async fn obtain(
+    inbox: &Inbox,
+    held: &Held<'_>,
+    caller: &Caller,
+    request: &Request,
+    row: &mut AuditRow<'_>,
+) -> Result<Leave, CallError> {
+    let tool = held.tool().name();
+    row.rule = held.cause();
+    if let Some(agent) = caller.agent().filter(|_| !held.is_guard())
+        && let Some(allowance) = inbox.allowances.find(agent, tool).await
+    {
+        return Ok(Leave::Standing(allowance));
+    }
+    let call = ExactCall {
+        party: caller.party(),
+        credential: caller.proof().credential().into(),
+        tool: tool.into(),
+        arguments: judged_part(request).unwrap_or(Json::EMPTY_OBJECT).to_string(),
+    };
+    let agent = request.caller.name.to_string();
+    let asked = Asked { call, agent, reason: held.cause(), guarded: held.is_guard() };
+
+    row.begin_waiting();
+    let decision = tokio::select! {
+        // A decision that meets a client's leaving runs nothing.
+        biased;
+        () = request.peer.left() => Err(NoReply::ClientLeft),
+        decision = inbox.approvals.ask(asked) => decision,
+        never = keep_client_waiting(request) => match never {},
+    };
+    row.end_waiting();
+    match decision.map_err(CallError::Undecided)? {
+        Decision { allow: true, by, .. } => Ok(Leave::Given(by)),
+        Decision { allow: false, by, reason } => Err(CallError::Refused { by, reason }),
     }
 }
 
 /// Clients give up on a silent call, and most renew their timeout on progress.
-async fn keep_client_waiting(request: &Request) -> std::convert::Infallible {
+async fn keep_client_waiting(request: &Request) -> Infallible {
     // Progress must rise, and must leave room below the tool's own.
     let mut progress = 0.0;
     loop {
         progress += 1e-6;
-        let params = Object::new()
-            .with("progress", json!(progress))
-            .with("message", "Waiting for the operator's approval");
+        let params =
+            Object::new().with("progress", json!(progress)).with("message", "Waiting for approval");
         if request.envelope.wants_progress {
             request.peer.notify(Notice { method: Method::Progress, params });
         }

@@ -1,13 +1,17 @@
 //! Why a call got no answer: what the audit says of it, and what the agent is told.
 
-use std::{num::NonZeroU32, time::Duration};
+use std::{num::NonZeroU32, sync::Arc, time::Duration};
 
 use compact_str::CompactString;
 use somahub_kit::provider::{Delivery, ErrorCategory, Failure, Fault, Request};
 use somahub_store::Outcome;
 use somahub_wire::{Method, RpcError, code};
 
-use crate::snapshot::View;
+use crate::{
+    inbox::{MAX_WAITING_PER_AGENT, NoReply},
+    secrets::MARKER,
+    snapshot::{Tool, View},
+};
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum CallError {
@@ -25,23 +29,21 @@ pub(super) enum CallError {
     Guarded(String),
     #[error("the limit of {limit} calls a minute is reached; wait {} s", wait.as_secs() + 1)]
     Limited { limit: NonZeroU32, wait: Duration },
-    #[error(transparent)]
-    NotApproved(#[from] NotApproved),
+    #[error("the arguments hold `{MARKER}`, which stands in for a secret")]
+    HoldsMarker,
+    #[error("this tool is new or has changed, and waits for the operator to accept it")]
+    Withheld,
+    #[error("{by} refused this call{}", reason.as_ref().map(|why| format!(": {why}")).unwrap_or_default())]
+    Refused { by: String, reason: Option<String> },
+    #[error("this call needs approval, and {}", why_undecided(*.0))]
+    Undecided(NoReply),
+    #[error("the token was revoked or expired before this call was sent")]
+    TokenRevoked,
+    #[error("the agent was removed before this call was sent")]
+    AgentRemoved,
     /// From the tool, its server, or the way there.
     #[error(transparent)]
     Failed(#[from] Fault),
-}
-
-#[derive(Debug, thiserror::Error)]
-pub(super) enum NotApproved {
-    #[error("the operator refused this call{}", reason.as_ref().map(|why| format!(": {why}")).unwrap_or_default())]
-    Refused { reason: Option<String> },
-    #[error("this call needs approval, and nobody gave it in time")]
-    Unanswered,
-    #[error("this call needs approval, and the limit of {0} waiting calls is reached")]
-    TooMany(usize),
-    #[error("the token was revoked while this call waited for approval")]
-    TokenRevoked,
 }
 
 impl CallError {
@@ -59,10 +61,18 @@ impl CallError {
             Self::Invalid(_) => (Outcome::Invalid, "invalid-request"),
             Self::Guarded(_) => (Outcome::Denied, "guard"),
             Self::Limited { .. } => (Outcome::Limited, "calls-per-minute"),
-            Self::NotApproved(NotApproved::Refused { .. }) => (Outcome::Refused, "refused"),
-            Self::NotApproved(NotApproved::Unanswered) => (Outcome::Refused, "unanswered"),
-            Self::NotApproved(NotApproved::TokenRevoked) => (Outcome::Denied, "token-revoked"),
-            Self::NotApproved(NotApproved::TooMany(_)) => (Outcome::Limited, "inbox-full"),
+            Self::HoldsMarker => (Outcome::Invalid, "redacted-argument"),
+            Self::Withheld => (Outcome::Denied, "withheld"),
+            Self::Refused { .. } => (Outcome::Refused, "refused"),
+            Self::Undecided(NoReply::TimedOut) => (Outcome::Refused, "unanswered"),
+            Self::Undecided(NoReply::Full) => (Outcome::Limited, "inbox-full"),
+            Self::Undecided(NoReply::HubStopping) => (Outcome::Unavailable, "hub-stopping"),
+            Self::Undecided(NoReply::ClientLeft) => (Outcome::Cancelled, "cancelled"),
+            Self::Undecided(NoReply::Retried) => (Outcome::Cancelled, "retried"),
+            Self::TokenRevoked => (Outcome::Denied, "token-revoked"),
+            Self::AgentRemoved | Self::Undecided(NoReply::AgentRemoved) => {
+                (Outcome::Denied, "no-agent")
+            }
             Self::Failed(Fault::Rpc(_)) => (Outcome::Error, "protocol-error"),
             Self::Failed(Fault::Failure(failure)) => (outcome_of(failure), failure.reason),
         }
@@ -70,14 +80,14 @@ impl CallError {
 
     /// A `wrapped` call came inside `call_tool` or a list of function calls, where the model reads
     /// every failure as a result.
-    pub(super) fn into_fault(self, view: &View, wrapped: bool) -> Fault {
+    pub(super) fn into_fault(self, view: Option<&Arc<View>>, wrapped: bool) -> Fault {
         let refusal =
             |category| Failure::new(category, self.classify().1, self.to_string()).not_sent();
         let failure = match &self {
             Self::Unknown { method: Method::CallTool, name, scope, .. } => {
-                let advice = match nearest_tool(view, name, scope.as_deref()) {
+                let advice = match view.and_then(|view| nearest_tool(view, name, scope.as_deref())) {
                     Some(near) => format!("Did you mean `{near}`?"),
-                    None if view.agent.file.tool_search => "Look for one with find_tools.".into(),
+                    None if view.is_some_and(|view| view.agent.file.tool_search) => "Look for one with find_tools.".into(),
                     None => "List the tools again.".into(),
                 };
                 if !wrapped {
@@ -97,10 +107,31 @@ impl CallError {
                 .suggest("The operator limits this tool's arguments. Stay within the limit named."),
             Self::Limited { .. } => refusal(ErrorCategory::Gateway)
                 .suggest("Nothing ran. Wait that long, then try again."),
-            Self::NotApproved(_) => refusal(ErrorCategory::Auth)
+            Self::HoldsMarker => refusal(ErrorCategory::Validation).suggest(
+                "Nothing ran. Writing this text would destroy the secret. Leave that part as it is, \
+                 and change only what lies round it.",
+            ),
+            Self::Withheld | Self::Refused { .. } | Self::Undecided(_) => refusal(ErrorCategory::Auth)
                 .suggest("Nothing ran. Ask the user before trying this call again."),
+            Self::TokenRevoked | Self::AgentRemoved => refusal(ErrorCategory::Auth),
         };
         failure.into()
+    }
+}
+
+/// For a request whose identity the hub did not make.
+pub(super) fn unauthenticated() -> Failure {
+    Failure::new(ErrorCategory::Auth, "no-agent", "the caller is not authenticated").not_sent()
+}
+
+fn why_undecided(why: NoReply) -> String {
+    match why {
+        NoReply::Full => format!("the limit of {MAX_WAITING_PER_AGENT} waiting calls is reached"),
+        NoReply::TimedOut => "nobody gave it in time".into(),
+        NoReply::HubStopping => "the hub is stopping".into(),
+        NoReply::AgentRemoved => "its agent was removed".into(),
+        NoReply::ClientLeft => "its client left".into(),
+        NoReply::Retried => "the same call came again, which now waits in its place".into(),
     }
 }
 
@@ -115,11 +146,18 @@ fn outcome_of(failure: &Failure) -> Outcome {
 
 /// Only among the tools that the agent may see, so the hint gives nothing away.
 fn nearest_tool<'v>(view: &'v View, name: &str, scope: Option<&str>) -> Option<&'v str> {
+    let for_models = |tool: &&Tool| !tool.is_for_apps_only;
     match scope {
-        Some(_) => somahub_policy::nearest(name, view.listed(scope).map(|tool| &*tool.own_name)),
+        Some(_) => somahub_policy::nearest(
+            name,
+            view.listed(scope).filter(for_models).map(|tool| &*tool.own_name),
+        ),
         None => {
             let name = name.strip_prefix("mcp__").unwrap_or(name);
-            somahub_policy::nearest(name, view.tools().map(|tool| tool.row.listed()))
+            somahub_policy::nearest(
+                name,
+                view.tools().filter(for_models).map(|tool| tool.row.listed()),
+            )
         }
     }
 }

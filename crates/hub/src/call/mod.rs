@@ -1,81 +1,102 @@
-//! The one path that every call takes, whichever door it came through:
+//! The one path that every call takes, whichever way it came in:
 //!
-//! locate → journal → policy and guards → limit → approval → dispatch → cap → journal.
+//! locate → audit → policy and guards → limit → approval → send → exit → audit.
 //!
 //! "Call" means any request that reaches a tool, a resource, a prompt, a skill or a task.
 
+mod admission;
 mod approval;
-mod cap;
-mod dispatch;
+mod audit;
+mod channel;
 mod error;
 mod locate;
-mod rate;
-mod record;
 mod seal;
-mod shorten;
-mod strays;
+mod send;
+mod standing;
+mod target;
+mod unknown_names;
+mod wrapper;
 
-use std::time::Duration;
+use std::sync::Arc;
 
-pub(crate) use cap::text_of;
-pub(crate) use rate::RecentCalls;
+pub(crate) use audit::Audit;
+pub use channel::Channel;
 pub(crate) use seal::Seals;
+use somahub_identity::{Authenticator, Caller};
 use somahub_kit::{
     provider::{Answer, Fault, Request},
     telemetry::Span,
 };
-use somahub_policy::{Allowed, Held, Verdict};
-use somahub_wire::{Json, Method};
-pub(crate) use strays::Strays;
+pub(crate) use wrapper::CALL_TOOL;
 
 use self::{
-    error::{CallError, NotApproved},
-    locate::Target,
-    record::Record,
+    admission::{Admission, Leave},
+    audit::AuditRow,
+    error::CallError,
+    locate::Locator,
+    send::Sent,
+    standing::Standing,
+    target::Target,
 };
 use crate::{
-    builtins::search,
-    core::Core,
-    snapshot::{Snapshot, View},
+    exit::{Exit, Recipient, Redaction},
+    inbox::Inbox,
+    resources::Links,
+    snapshot::{Current, Snapshot, View},
 };
 
-/// How a call reached the hub.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Door {
-    Mcp,
-    Functions,
-    Playground,
-    /// `/mcp/call`, which may set a timeout of its own.
-    Admin {
-        timeout: Option<Duration>,
-    },
+pub struct CallPath {
+    pub(crate) current: Arc<Current>,
+    pub(crate) authenticator: Arc<Authenticator>,
+    pub(crate) audit: Audit,
+    pub(crate) inbox: Arc<Inbox>,
+    pub(crate) links: Arc<Links>,
+    pub(crate) exit: Arc<Exit>,
+    pub(crate) seals: Seals,
 }
 
-enum Admission<'t> {
-    Now(Allowed<'t>),
-    OnceApproved(Held<'t>),
+/// What stays with one call from its audit row's beginning to its end.
+struct Call<'a> {
+    caller: &'a Caller,
+    channel: Channel,
+    /// Whether a model certainly wrote it: inside `call_tool`, or in a list of function calls.
+    is_wrapped: bool,
+    row: AuditRow<'a>,
+    /// What answers a rule that asks, once there is an answer.
+    leave: Option<Leave>,
 }
 
-impl Core {
-    pub(crate) async fn call(&self, door: Door, mut request: Request) -> Result<Answer, Fault> {
-        let mut snapshot = self.snapshot();
-        let via = search::unwrap_call(&snapshot, &mut request);
+impl CallPath {
+    pub async fn call(&self, channel: Channel, mut request: Request) -> Result<Answer, Fault> {
+        let identity = request.caller.clone();
+        let caller = Caller::of(&identity).ok_or_else(error::unauthenticated)?;
+        let mut snapshot = self.current.get();
+        let via = wrapper::unwrap(&snapshot, &mut request);
         if snapshot.may_yet_learn_of(&request) {
-            snapshot = Box::pin(self.settled_snapshot()).await;
+            snapshot = Box::pin(self.current.settled()).await;
         }
-        let view = snapshot.view_of(&request.caller)?;
-        let target = self.locate(view, &request).await;
+        let is_wrapped = via.is_some() || channel == Channel::Functions;
+        let target = self.locate(&snapshot, caller, &request, is_wrapped).await;
 
-        let mut record = Record::begin(self, &snapshot, door, via, &request, target.as_ref().ok())?;
-        let span = span(&snapshot, target.as_ref().ok(), &mut request);
-        let outcome = match target {
-            Ok(target) => self.run(view, target, request, &mut record).await,
+        let found = target.as_ref().ok();
+        let row = self.audit.begin(&snapshot, caller, channel, via, &request, found)?;
+        let mut call = Call { caller, channel, is_wrapped, row, leave: None };
+        let span = span(&snapshot, found, &mut request);
+        let redaction = self.exit.redaction(found.map(|target| target.group));
+        request.peer = redaction.peer(request.peer);
+
+        let mut outcome = match target {
+            Ok(target) => self.run(&snapshot, &target, request, &redaction, &mut call).await,
             Err(error) => Err(error),
         };
-        record.finish(&outcome);
+        if let Err(CallError::Failed(fault)) = &mut outcome {
+            redaction.fault(fault);
+        }
+        call.row.finish(&outcome);
 
-        let wrapped = via.is_some() || door == Door::Functions;
-        let outcome = outcome.map_err(|error| error.into_fault(view, wrapped));
+        // The rules may have changed meanwhile, and a hint must name nothing that they now hide.
+        let outcome = outcome
+            .map_err(|error| error.into_fault(self.current.peek().view_for(caller), is_wrapped));
         if let Some(span) = span {
             span.end(&outcome);
         }
@@ -84,69 +105,107 @@ impl Core {
 
     async fn run(
         &self,
-        view: &View,
-        target: Target<'_>,
+        snapshot: &Snapshot,
+        target: &Target<'_>,
         mut request: Request,
-        record: &mut Record<'_>,
+        redaction: &Redaction,
+        call: &mut Call<'_>,
     ) -> Result<Answer, CallError> {
-        let admission = self.admit(view, &target, &request)?;
-        if let Some(tool) = target.tool {
-            request.verify_param_headers(&tool.marks)?;
-        }
-        record.approved = self.resume_round(&target, &mut request)?;
-        if let Some(limit) = view.agent.file.calls_per_minute.filter(|_| !is_follow_up(&request)) {
-            view.agent
-                .recent_calls
-                .admit(limit)
-                .map_err(|wait| CallError::Limited { limit, wait })?;
-        }
-        match admission {
-            Admission::Now(allowed) => self.dispatch(allowed, view, target, request, record).await,
-            Admission::OnceApproved(held) if record.approved => {
-                self.dispatch(held.approve(), view, target, request, record).await
-            }
-            Admission::OnceApproved(held) => {
-                Box::pin(self.wait_for_approval(&held, target.row.name(), &request, record))
-                    .await?;
-                Box::pin(self.run_approved(request, record)).await
-            }
-        }
-    }
+        let admission = admission::admit(target, &request)?;
+        admission::check_form(target, &request)?;
+        call.leave = self.seals.resume(call.caller, target, &mut request)?.map(Leave::Given);
+        admission::count_against_limit(target.view, &request)?;
 
-    /// Rules and tools may have changed while a person was deciding, so policy is asked again.
-    async fn run_approved(
-        &self,
-        request: Request,
-        record: &mut Record<'_>,
-    ) -> Result<Answer, CallError> {
-        if !self.is_current(&request.caller) {
-            return Err(NotApproved::TokenRevoked.into());
-        }
-        let snapshot = self.snapshot();
-        let view = snapshot.view_of(&request.caller)?;
-        let target = self.locate(view, &request).await?;
-        let allowed = match self.admit(view, &target, &request)? {
-            Admission::Now(allowed) => allowed,
-            Admission::OnceApproved(held) => held.approve(),
+        let mut sent = self.attempt(snapshot, target, admission, &request, call).await?;
+        let mut answer = loop {
+            match sent {
+                Sent::Answered(answer) => break answer,
+                Sent::NotYet => sent = Box::pin(self.attempt_anew(&request, call)).await?,
+            }
         };
-        self.dispatch(allowed, view, target, request, record).await
+        match target.tool {
+            Some(tool) => {
+                let to =
+                    Recipient { caller: call.caller, view: target.view, group: target.group, tool };
+                let passed = self.exit.pass_tool_answer(
+                    &mut answer,
+                    &request.envelope.method,
+                    redaction,
+                    &to,
+                );
+                passed.map_err(Fault::from)?;
+            }
+            None => _ = redaction.object(answer.payload_mut()),
+        }
+        Ok(answer)
     }
 
-    fn admit<'t>(
+    /// Gets the approval that the call lacks, or else sends it.
+    async fn attempt(
         &self,
-        view: &View,
-        target: &Target<'t>,
+        snapshot: &Snapshot,
+        target: &Target<'_>,
+        admission: Admission<'_>,
         request: &Request,
-    ) -> Result<Admission<'t>, CallError> {
-        let policy = &view.agent.policy;
-        let waived = target.is_exempt() || is_follow_up(request) && view.sees(target.row);
-        let policy = if waived { &self.open_policy } else { policy };
-        match policy.admit(target.row, guarded_part(request).as_ref().map_or("", Json::text)) {
-            Verdict::Allow(allowed) => Ok(Admission::Now(allowed)),
-            Verdict::Ask(held) => Ok(Admission::OnceApproved(held)),
-            Verdict::Hidden(rule) => Err(CallError::unknown(request, Some(rule.to_string()))),
-            Verdict::Refuse(violation) => Err(CallError::Guarded(violation.to_string())),
+        call: &mut Call<'_>,
+    ) -> Result<Sent, CallError> {
+        let allowed = match admission.with_leave(call.leave.as_ref(), &self.inbox.allowances) {
+            Ok(allowed) => allowed,
+            Err(held) => {
+                let asking =
+                    approval::obtain(&self.inbox, &held, call.caller, request, &mut call.row);
+                call.leave = Some(Box::pin(asking).await?);
+                return Ok(Sent::NotYet);
+            }
+        };
+        let standing = Standing {
+            current: &self.current,
+            authenticator: &self.authenticator,
+            allowances: &self.inbox.allowances,
+            judged_in: snapshot,
+            caller: call.caller,
+            leave: call.leave.as_ref(),
+            target,
+            request,
+        };
+        let mut sent = send::send(allowed, &standing, call.channel, &mut call.row).await?;
+        if let Sent::Answered(answer) = &mut sent {
+            let approver = call.leave.as_ref().and_then(Leave::approver);
+            self.seals.seal(answer, call.caller, target, request, approver);
+            send::readdress_answer(answer, call.caller, target, request, &self.links);
         }
+        Ok(sent)
+    }
+
+    /// Rules and tools may have changed while the call waited, so it is located and judged again.
+    async fn attempt_anew(
+        &self,
+        request: &Request,
+        call: &mut Call<'_>,
+    ) -> Result<Sent, CallError> {
+        if !self.authenticator.is_current(call.caller.proof()) {
+            return Err(CallError::TokenRevoked);
+        }
+        let snapshot = self.current.get();
+        let target = self.locate(&snapshot, call.caller, request, call.is_wrapped).await?;
+        let admission = admission::admit(&target, request)?;
+        self.attempt(&snapshot, &target, admission, request, call).await
+    }
+
+    async fn locate<'s>(
+        &self,
+        snapshot: &'s Snapshot,
+        caller: &Caller,
+        request: &Request,
+        is_wrapped: bool,
+    ) -> Result<Target<'s>, CallError> {
+        let view: &View = snapshot.view_for(caller).ok_or(CallError::AgentRemoved)?;
+        let locator = Locator { view, caller, links: &self.links, seals: &self.seals };
+        let target = locator.locate(request).await?;
+        if is_wrapped && target.tool.is_some_and(|tool| tool.is_for_apps_only) {
+            return Err(CallError::unknown(request, Some("for apps only".into())));
+        }
+        Ok(target)
     }
 }
 
@@ -167,20 +226,4 @@ fn span(
         tool.inspect(|tool| span.data("remoteTool", tool.own_name.as_str()));
     }
     Some(span)
-}
-
-/// Completions and the upkeep of a task need their row to be visible, but no approval or guard.
-fn is_follow_up(request: &Request) -> bool {
-    use Method::{CancelTask, Complete, GetTask, UpdateTask};
-    matches!(request.envelope.method, Complete | GetTask | UpdateTask | CancelTask)
-}
-
-/// What guards test, approvers read and the audit keeps: a tool's arguments, or else the params.
-fn guarded_part(request: &Request) -> Option<Json> {
-    if request.envelope.method == Method::CallTool {
-        return request.arguments().cloned();
-    }
-    let mut params = request.params.clone();
-    params.retain(|key, _| !matches!(key, "requestState" | "inputResponses"));
-    Some(params.into())
 }

@@ -1,4 +1,4 @@
-//! Binds an upstream's `requestState` and task ids to the agent that was given them.
+//! Binds an upstream's `requestState` and task ids to the caller that was given them.
 //!
 //! An upstream sees one caller, the hub, so its own checks cannot tell agents apart.
 
@@ -10,9 +10,15 @@ use parking_lot::Mutex;
 use rmcp::model::{RequestStateCodec, SealOptions};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
-use somahub_kit::{provider::Request, runtime};
+use somahub_identity::Caller;
+use somahub_kit::{
+    provider::{Answer, Request},
+    runtime,
+};
 use somahub_wire::{Json, Object, RpcError};
 use tokio::time::Instant;
+
+use super::target::Target;
 
 const STATE: &str = "requestState";
 const ROUND_LIFETIME: Duration = Duration::from_secs(3600);
@@ -25,6 +31,7 @@ pub(crate) struct Seals {
 
 struct Pass {
     arguments: [u8; 32],
+    approver: String,
     issued: Instant,
 }
 
@@ -43,15 +50,17 @@ pub(super) struct Task {
 }
 
 /// Who was calling what, which a sealed state is good for and nothing else.
-pub(super) struct Binding {
+struct Binding {
     context: String,
     arguments: [u8; 32],
 }
 
 impl Binding {
-    pub(super) fn new(agent: &str, row: &str, name: &str, arguments: Option<&Json>) -> Self {
-        let arguments = Sha256::digest(arguments.map_or("", Json::text)).into();
-        Self { context: format!("round\0{agent}\0{row}\0{name}"), arguments }
+    fn new(caller: &Caller, target: &Target<'_>, request: &Request) -> Self {
+        let arguments = Sha256::digest(request.arguments().map_or("", Json::text)).into();
+        let (party, row) = (caller.party(), target.row.name());
+        let name = request.envelope.name.as_deref().unwrap_or_default();
+        Self { context: format!("round\0{party}\0{row}\0{name}"), arguments }
     }
 
     fn options(&self) -> SealOptions<'_> {
@@ -66,17 +75,44 @@ impl Seals {
         Self { codec: RequestStateCodec::new_unchecked(key.to_vec()), passes: Mutex::default() }
     }
 
-    pub(super) fn is_later_round(request: &Request) -> bool {
-        request.params.get(STATE).is_some_and(|state| !state.is_null())
+    /// Wraps what a server's answer asks to be given back. An approval carries over to the next round.
+    pub(super) fn seal(
+        &self,
+        answer: &mut Answer,
+        caller: &Caller,
+        target: &Target<'_>,
+        request: &Request,
+        approver: Option<&str>,
+    ) {
+        match answer {
+            Answer::InputRequired(result) => {
+                self.close_round(result, &Binding::new(caller, target, request), approver);
+            }
+            Answer::Task(result) => self.close_task(result, caller, target.row.name()),
+            Answer::Complete(_) => {}
+        }
     }
 
-    /// Wraps the state of an `input_required` answer. An approval carries over to the next round.
-    pub(super) fn close_round(&self, answer: &mut Object, binding: &Binding, approved: bool) {
-        let pass = approved.then(|| {
+    /// Gives a later round its server's own state back, and says who approved this very call.
+    pub(super) fn resume(
+        &self,
+        caller: &Caller,
+        target: &Target<'_>,
+        request: &mut Request,
+    ) -> Result<Option<String>, RpcError> {
+        if request.params.get(STATE).is_none_or(Json::is_null) {
+            return Ok(None);
+        }
+        let binding = Binding::new(caller, target, request);
+        self.open_round(&mut request.params, &binding)
+    }
+
+    fn close_round(&self, answer: &mut Object, binding: &Binding, approver: Option<&str>) {
+        let pass = approver.map(|approver| {
             let (id, mut passes) = (runtime::random_id(), self.passes.lock());
             passes.retain(|_, pass| pass.issued.elapsed() < ROUND_LIFETIME);
-            passes
-                .insert(id.clone(), Pass { arguments: binding.arguments, issued: Instant::now() });
+            let (arguments, approver) = (binding.arguments, approver.into());
+            passes.insert(id.clone(), Pass { arguments, approver, issued: Instant::now() });
             id
         });
         let round = Round { state: answer.remove(STATE), pass };
@@ -88,12 +124,11 @@ impl Seals {
         }
     }
 
-    /// Gives the upstream its own state back, and says whether this very call was approved.
-    pub(super) fn open_round(
+    fn open_round(
         &self,
         params: &mut Object,
         binding: &Binding,
-    ) -> Result<bool, RpcError> {
+    ) -> Result<Option<String>, RpcError> {
         let sealed = params.remove(STATE);
         let round: Round = sealed
             .as_ref()
@@ -106,21 +141,21 @@ impl Seals {
             params.set(STATE, state);
         }
         let pass = round.pass.and_then(|id| self.passes.lock().remove(&id));
-        Ok(pass.is_some_and(|pass| pass.arguments == binding.arguments))
+        Ok(pass.filter(|pass| pass.arguments == binding.arguments).map(|pass| pass.approver))
     }
 
-    pub(super) fn close_task(&self, answer: &mut Object, agent: &str, tool: &str) {
+    fn close_task(&self, answer: &mut Object, caller: &Caller, tool: &str) {
         let Some(id) = answer.string("taskId") else { return };
-        let (task, context) = (Task { tool: tool.into(), id: id.into() }, task_context(agent));
+        let (task, context) = (Task { tool: tool.into(), id: id.into() }, task_context(caller));
         let options = SealOptions::new().associated_data(context.as_bytes());
         answer.set("taskId", self.codec.seal_json_with(&task, &options).unwrap_or_default());
     }
 
-    pub(super) fn open_task(&self, sealed: &str, agent: &str) -> Option<Task> {
-        self.codec.open_json_with(sealed, task_context(agent).as_bytes()).ok()
+    pub(super) fn open_task(&self, sealed: &str, caller: &Caller) -> Option<Task> {
+        self.codec.open_json_with(sealed, task_context(caller).as_bytes()).ok()
     }
 }
 
-fn task_context(agent: &str) -> String {
-    format!("task\0{agent}")
+fn task_context(caller: &Caller) -> String {
+    format!("task\0{}", caller.party())
 }

@@ -6,34 +6,21 @@ use futures_util::{
     StreamExt as _,
     stream::{self, SelectAll},
 };
+use somahub_identity::{Authenticator, Caller};
 use somahub_kit::provider::{BoxStream, Filter, Identity, Notice, Provider as _};
 use somahub_wire::Method;
 use tokio::sync::watch;
 
-use super::uris;
 use crate::{
-    core::Core,
-    snapshot::{Group, Snapshot, View},
-    sources::Server,
+    resources::{Links, uris},
+    server::Server,
+    snapshot::{Current, Group, Snapshot, View},
 };
 
-pub(super) fn listen(
-    core: Arc<Core>,
-    caller: Arc<Identity>,
-    filter: Filter,
-) -> BoxStream<'static, Notice> {
-    let changes = core.changes.subscribe();
-    let (seen, upstream, pending) = Default::default();
-    let mut listener = Listener { core, caller, filter, changes, seen, upstream, pending };
-    if listener.look_again().is_none() {
-        return stream::empty().boxed();
-    }
-    listener.pending.clear();
-    stream::unfold(listener, async |mut listener| Some((listener.next().await?, listener))).boxed()
-}
-
-struct Listener {
-    core: Arc<Core>,
+pub(super) struct Listener {
+    current: Arc<Current>,
+    authenticator: Arc<Authenticator>,
+    links: Arc<Links>,
     caller: Arc<Identity>,
     filter: Filter,
     changes: watch::Receiver<()>,
@@ -59,6 +46,34 @@ struct Feed {
 }
 
 impl Listener {
+    /// Hears of every change from the moment of this call.
+    pub(super) fn start(
+        current: Arc<Current>,
+        authenticator: Arc<Authenticator>,
+        links: Arc<Links>,
+        caller: Arc<Identity>,
+        filter: Filter,
+    ) -> BoxStream<'static, Notice> {
+        let (changes, (seen, upstream, pending)) = (current.subscribe(), Default::default());
+        let mut listener = Self {
+            current,
+            authenticator,
+            links,
+            caller,
+            filter,
+            changes,
+            seen,
+            upstream,
+            pending,
+        };
+        if listener.look_again().is_none() {
+            return stream::empty().boxed();
+        }
+        listener.pending.clear();
+        stream::unfold(listener, async |mut listener| Some((listener.next().await?, listener)))
+            .boxed()
+    }
+
     /// `None` once the agent or its token is gone.
     async fn next(&mut self) -> Option<Notice> {
         loop {
@@ -68,17 +83,16 @@ impl Listener {
             tokio::select! {
                 // First, so that nothing is delivered from a server that was just hidden.
                 biased;
+                () = self.authenticator.end_of(Caller::of(&self.caller)?.proof()) => return None,
                 changed = self.changes.changed() => changed.ok().and_then(|()| self.look_again())?,
-                () = self.core.expiry_of(&self.caller) => return None,
                 Some(notice) = self.upstream.next() => return Some(notice),
             }
         }
     }
 
     fn look_again(&mut self) -> Option<()> {
-        let snapshot = self.core.snapshot();
-        let view =
-            snapshot.view_of(&self.caller).ok().filter(|_| self.core.is_current(&self.caller))?;
+        let snapshot = self.current.get();
+        let view = snapshot.view_of(&self.caller).ok()?;
         let now = self.sight(&snapshot, view);
         let differs = |wants: fn(&Filter) -> bool| !now.servers(wants).eq(self.seen.servers(wants));
 
@@ -127,9 +141,8 @@ impl Listener {
         let mut qualified = Filter::default();
         for uri in self.filter.resource_subscriptions.iter().filter(|_| resources) {
             let is_owner = || {
-                self.core
-                    .links
-                    .likely_owner(view, uri)
+                Caller::of(&self.caller)
+                    .and_then(|caller| self.links.likely_owner(caller, view, uri))
                     .is_some_and(|owner| Arc::ptr_eq(owner, group))
             };
             match uris::split(uri) {

@@ -1,47 +1,61 @@
 //! The hub as an MCP server: each agent's view, whole or one server at a time.
 
 mod describe;
-mod links;
 mod listen;
-mod lists;
-pub(crate) mod uris;
 
 use std::sync::Arc;
 
-pub(crate) use links::Links;
-pub(crate) use lists::{merged_list, own_prompt_name};
+use futures_util::StreamExt as _;
+use somahub_identity::Authenticator;
 use somahub_kit::provider::{
-    Answer, BoxFuture, BoxStream, Fault, Filter, Identity, Notice, Provider, Request, Status,
+    Answer, BoxFuture, BoxStream, Fault, Filter, Identity, Notice, Request,
 };
-use somahub_wire::{Method, RpcError};
+use somahub_store::Store;
+use somahub_wire::{Method, RpcError, meta::APPS_EXTENSION};
 
-use crate::{Hub, call::Door, core::Core};
+use self::listen::Listener;
+use crate::{
+    call::{CallPath, Channel},
+    exit::{Exit, Redaction},
+    resources::{self, Links},
+    snapshot::{Audience, Current, View},
+};
 
-impl Provider for Hub {
-    fn serve(&self, request: Request) -> BoxFuture<'_, Result<Answer, Fault>> {
+pub(crate) struct McpApi {
+    pub(crate) current: Arc<Current>,
+    pub(crate) authenticator: Arc<Authenticator>,
+    pub(crate) store: Store,
+    pub(crate) calls: Arc<CallPath>,
+    pub(crate) exit: Arc<Exit>,
+    pub(crate) links: Arc<Links>,
+}
+
+impl McpApi {
+    pub(crate) fn serve(&self, request: Request) -> BoxFuture<'_, Result<Answer, Fault>> {
         use Method::*;
         match request.envelope.method {
             CallTool | ReadResource | ReadDirectory | GetPrompt | GetSkill | Complete | GetTask
-            | UpdateTask | CancelTask => Box::pin(self.core.call(Door::Mcp, request)),
-            Discover => Box::pin(self.core.describe(request)),
-            _ => Box::pin(self.core.list(request)),
+            | UpdateTask | CancelTask => Box::pin(self.calls.call(Channel::Mcp, request)),
+            Discover => Box::pin(self.describe(request)),
+            _ => Box::pin(self.list(request)),
         }
     }
 
-    fn listen(&self, caller: Arc<Identity>, filter: Filter) -> BoxStream<'static, Notice> {
-        listen::listen(self.core.clone(), caller, filter)
+    pub(crate) fn listen(
+        &self,
+        caller: Arc<Identity>,
+        filter: Filter,
+    ) -> BoxStream<'static, Notice> {
+        let (current, authenticator) = (self.current.clone(), self.authenticator.clone());
+        let redaction = self.exit.redaction(None);
+        let notices = Listener::start(current, authenticator, self.links.clone(), caller, filter);
+        notices.map(move |notice| redaction.notice(notice)).boxed()
     }
 
-    fn status(&self) -> Status {
-        Status::Running
-    }
-}
-
-impl Core {
     async fn describe(&self, request: Request) -> Result<Answer, Fault> {
         let scope = request.caller.scope.as_deref();
         let snapshot =
-            if scope.is_some() { self.settled_snapshot().await } else { self.snapshot() };
+            if scope.is_some() { self.current.settled().await } else { self.current.get() };
         // The door asks once on its own account, to learn the server's name.
         let Ok(view) = snapshot.view_of(&request.caller) else {
             return Ok(describe::hub_alone().into());
@@ -49,28 +63,38 @@ impl Core {
         self.store.journal().seen(&request.caller.name);
         let description = match scope {
             None => describe::whole_view(view),
-            Some(name) => match view.reachable_server(name) {
-                Some(group) => describe::one_server(view, group),
-                None => {
-                    return Err(
-                        RpcError::invalid_params(format!("there is no server `{name}`")).into()
-                    );
-                }
-            },
+            Some(name) => {
+                let unknown = || RpcError::invalid_params(format!("there is no server `{name}`"));
+                describe::one_server(view, view.reachable_server(name).ok_or_else(unknown)?)
+            }
         };
-        Ok(description.into())
+        self.redaction(view, scope).outcome(Ok(description.into()))
     }
 
-    async fn list(&self, request: Request) -> Result<Answer, Fault> {
+    async fn list(&self, mut request: Request) -> Result<Answer, Fault> {
         let method = &request.envelope.method;
         let key = method.list_key().ok_or_else(|| RpcError::method_not_found(method))?;
-        let snapshot = self.settled_snapshot().await;
-        let view = snapshot.view_of(&request.caller)?;
+        let snapshot = self.current.settled().await;
+        let (view, scope) = (snapshot.view_of(&request.caller)?, request.caller.scope.as_deref());
+        let redaction = self.redaction(view, scope);
         if *method != Method::ListTools {
-            return lists::answer(view, request, key).await;
+            request.peer = redaction.peer(request.peer);
+            return redaction.outcome(resources::list(view, request, key).await);
         }
         self.store.journal().seen(&request.caller.name);
-        let era = request.envelope.client.version.era();
-        Ok(Answer::Complete(view.list(request.caller.scope.as_deref(), era)))
+        let client = &request.envelope.client;
+        let audience = Audience {
+            era: client.version.era(),
+            shows_apps: client.has_extension(APPS_EXTENSION),
+        };
+        let tools = view.list(scope, audience);
+        if redaction.clears_tools_of(view) {
+            return Ok(Answer::Complete(tools));
+        }
+        redaction.outcome(Ok(tools.into_object().into()))
+    }
+
+    fn redaction(&self, view: &View, scope: Option<&str>) -> Redaction {
+        self.exit.redaction(scope.and_then(|name| view.catalogue.server(name)).map(Arc::as_ref))
     }
 }

@@ -5,20 +5,24 @@ use std::sync::{Arc, OnceLock};
 use compact_str::CompactString;
 use foldhash::HashMap;
 use somahub_dialects::Dialect;
+use somahub_policy::Tool as Row;
+use somahub_search::Index;
+use tokio::time::Instant;
 
 use super::{Group, Tool};
-use crate::search::SearchIndex;
+use crate::server::Server;
 
 const FULL_NAME_PREFIX: &str = "mcp__";
 
 #[derive(Default)]
-pub(crate) struct Catalogue {
+pub struct Catalogue {
     /// Grows whenever a tool appears, changes or goes.
-    pub(crate) revision: u64,
+    pub revision: u64,
     /// Toolsets first, then servers as the config lists them.
     entries: Vec<Entry>,
-    /// The servers that have no catalogue yet and are still on their first attempt.
-    pub(crate) awaited: Vec<Arc<Group>>,
+    /// The servers that have no catalogue yet and are still on their first attempt, each with
+    /// the end of the time for which it is worth waiting for.
+    pub(super) awaited: Vec<(Arc<Group>, Instant)>,
     pub(crate) search_index: OnceLock<SearchIndex>,
     by_name: HashMap<CompactString, Place>,
     servers: HashMap<CompactString, ServerTable>,
@@ -29,7 +33,13 @@ pub(crate) struct Entry {
     pub(crate) group: Arc<Group>,
     /// A withdrawn server's tools are not listed, but a call to one is still told why it fails.
     pub(crate) listed: bool,
-    pub(crate) awaited: bool,
+    pub(crate) awaited: Option<Instant>,
+}
+
+pub(crate) struct SearchIndex {
+    pub(crate) index: Index,
+    /// For each position in the index: the group, and the tool's place in it.
+    pub(crate) places: Vec<(Arc<Group>, usize)>,
 }
 
 struct ServerTable {
@@ -62,7 +72,8 @@ impl Catalogue {
                     .insert(entry.group.name.clone(), ServerTable { group, by_own_name });
             }
         }
-        let awaited = entries.iter().filter(|entry| entry.awaited).map(|entry| entry.group.clone());
+        let awaited =
+            entries.iter().filter_map(|entry| Some((entry.group.clone(), entry.awaited?)));
         Self { awaited: awaited.collect(), entries, ..catalogue }
     }
 
@@ -74,29 +85,48 @@ impl Catalogue {
         self.entries.len() == entries.len() && self.entries.iter().zip(entries).all(same)
     }
 
+    /// Until when a list should wait for a server's first catalogue, if it still should.
+    pub(super) fn awaited_until(&self) -> Option<Instant> {
+        self.awaited.iter().map(|(_, until)| *until).max().filter(|until| Instant::now() < *until)
+    }
+
+    pub fn servers(&self) -> impl Iterator<Item = &Arc<Server>> {
+        self.groups().filter_map(|group| group.server())
+    }
+
     /// Every group, withdrawn servers too.
-    pub(crate) fn groups(&self) -> impl Iterator<Item = &Arc<Group>> {
+    pub fn groups(&self) -> impl Iterator<Item = &Arc<Group>> {
         self.entries.iter().map(|entry| &entry.group)
     }
 
-    pub(crate) fn listed(&self) -> impl Iterator<Item = &Arc<Group>> {
+    pub fn listed(&self) -> impl Iterator<Item = &Arc<Group>> {
         self.entries.iter().filter(|entry| entry.listed).map(|entry| &entry.group)
     }
 
-    pub(crate) fn server(&self, name: &str) -> Option<&Arc<Group>> {
+    pub fn server(&self, name: &str) -> Option<&Arc<Group>> {
         Some(&self.entries[self.servers.get(name)?.group].group)
     }
 
     /// By its listed or its full name.
-    pub(crate) fn tool(&self, name: &str) -> Option<(&Group, &Tool)> {
+    pub fn tool(&self, name: &str) -> Option<(&Group, &Tool)> {
         let external = name.strip_prefix(FULL_NAME_PREFIX);
         let found = self.at(*self.by_name.get(external.unwrap_or(name))?);
         (external.is_none() || found.0.server().is_some()).then_some(found)
     }
 
-    pub(crate) fn tool_of(&self, server: &str, own_name: &str) -> Option<(&Group, &Tool)> {
+    pub fn tool_of(&self, server: &str, own_name: &str) -> Option<(&Group, &Tool)> {
         let table = self.servers.get(server)?;
         Some(self.at(Place { group: table.group, tool: *table.by_own_name.get(own_name)? }))
+    }
+
+    /// A pinned server's tool that waits to be accepted, by the name that a call in `scope` gives.
+    pub(crate) fn withheld(&self, scope: Option<&str>, name: &str) -> Option<&Row> {
+        let groups = self.groups().filter(|group| scope.is_none_or(|server| group.name == server));
+        let is_it = |(row, own_name): &&(Row, CompactString)| match scope {
+            Some(_) => own_name == name,
+            None => row.name() == name || row.listed() == name,
+        };
+        groups.flat_map(|group| &group.withheld).find(is_it).map(|(row, _)| row)
     }
 
     /// By the name it has for a model provider, which differs only where that one would refuse ours.

@@ -3,7 +3,10 @@
 use std::{
     hash::BuildHasher as _,
     ops::Range,
-    sync::{Arc, OnceLock},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
 };
 
 use bytes::Bytes;
@@ -11,23 +14,35 @@ use compact_str::CompactString;
 use somahub_config::AgentFile;
 use somahub_dialects::{Dialect, Function};
 use somahub_gateway as gateway;
-use somahub_kit::telemetry::CallMetrics;
+use somahub_kit::{provider::Provider, telemetry::CallMetrics};
 use somahub_policy::Tool as Row;
 use somahub_toolsets::Toolset;
 use somahub_wire::{Era, HeaderMarks, Json, Object};
 
-use crate::sources::Server;
+use crate::{secrets, server::Server};
 
-pub(crate) struct Group {
+pub struct Group {
     /// The toolset's tag or the server's name.
-    pub(crate) name: CompactString,
+    pub name: CompactString,
     pub(crate) source: Source,
-    pub(crate) tools: Vec<Tool>,
+    pub tools: Vec<Tool>,
     /// The row for all of a server's resources, where it has any.
-    pub(crate) resources: Option<Row>,
-    pub(crate) prompts: Option<Row>,
+    pub resources: Option<Row>,
+    pub prompts: Option<Row>,
     /// The definitions, with commas between them, so that neighbours go out as one slice.
     encoded: Bytes,
+    /// A pinned server's tools that wait for the operator to accept them, with their own names.
+    pub(super) withheld: Vec<(Row, CompactString)>,
+    /// The revision of the hub's secrets that the definitions were last found free of.
+    free_of_secrets: AtomicU64,
+}
+
+/// What a client's list of tools depends on, besides its agent.
+#[derive(Clone, Copy)]
+pub(crate) struct Audience {
+    pub(crate) era: Era,
+    /// Such a client keeps the tools that are for apps from its model.
+    pub(crate) shows_apps: bool,
 }
 
 pub(crate) enum Source {
@@ -37,7 +52,7 @@ pub(crate) enum Source {
 
 /// What an agent's file must say for a toolset to be of any use to it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Needs {
+pub enum Needs {
     Nothing,
     Workspace,
     /// A workspace without the hub's home in it.
@@ -47,17 +62,19 @@ pub(crate) enum Needs {
     ToolSearch,
 }
 
-pub(crate) struct Tool {
-    pub(crate) row: Row,
+pub struct Tool {
+    pub row: Row,
     /// The name that its toolset or server knows.
-    pub(crate) own_name: CompactString,
+    pub own_name: CompactString,
     /// Under its listed name.
-    pub(crate) definition: Json,
+    pub definition: Json,
     /// Under its own name.
     pub(crate) own_definition: Json,
     pub(crate) marks: HeaderMarks,
     /// Changes when the definition does. Valid within this process only.
-    pub(crate) fingerprint: u64,
+    pub fingerprint: u64,
+    /// MCP Apps marks it as one that only a view may call, and that a model is never offered.
+    pub(crate) is_for_apps_only: bool,
     /// Legacy clients refuse a list in which an output schema describes anything but an object.
     modern_only_output: bool,
     pub(crate) metrics: OnceLock<Box<CallMetrics>>,
@@ -83,11 +100,12 @@ impl Group {
         let name = server.name.clone();
         let known = catalogue.as_deref().map_or(&[][..], |catalogue| &catalogue.tools);
         let own_names: Vec<&str> = known.iter().map(|tool| tool.name.as_str()).collect();
-        let tools = Row::of_server(&name, &own_names).into_iter().zip(known).filter(|(_, tool)| {
-            // A stored catalogue may be older than the filter.
-            server.entry.tools.admits(&tool.name) && !withheld(&tool.name)
-        });
-        let tools = tools.map(|(row, tool)| {
+        // A stored catalogue may be older than the filter.
+        let tools = Row::of_server(&name, &own_names).into_iter().zip(known);
+        let tools = tools.filter(|(_, tool)| server.entry.tools.admits(&tool.name));
+        let (withheld, tools): (Vec<_>, Vec<_>) = tools.partition(|(_, tool)| withheld(&tool.name));
+        let withheld = withheld.into_iter().map(|(row, tool)| (row, tool.name.as_str().into()));
+        let tools = tools.into_iter().map(|(row, tool)| {
             (row, tool.name.as_str().into(), tool.definition.clone(), tool.marks.clone())
         });
         let offers = |what| catalogue.as_ref().is_some_and(|catalogue| catalogue.offers(what));
@@ -95,6 +113,7 @@ impl Group {
         Self {
             resources: offers("resources").then(|| Row::resources(&name)),
             prompts: offers("prompts").then(|| Row::prompts(&name)),
+            withheld: withheld.collect(),
             ..Self::new(&name, source, tools)
         }
     }
@@ -112,6 +131,7 @@ impl Group {
             encoded.extend_from_slice(definition.as_bytes());
             tools.push(Tool {
                 fingerprint: foldhash::quality::FixedState::default().hash_one(&definition),
+                is_for_apps_only: is_for_apps_only(&members),
                 modern_only_output: has_modern_only_output(&members),
                 span: start..encoded.len(),
                 functions: Default::default(),
@@ -131,10 +151,38 @@ impl Group {
                 tool.definition = shared;
             }
         }
-        Self { name: name.into(), source, tools, resources: None, prompts: None, encoded }
+        let (resources, prompts, withheld, free_of_secrets) = Default::default();
+        Self {
+            name: name.into(),
+            source,
+            tools,
+            resources,
+            prompts,
+            encoded,
+            withheld,
+            free_of_secrets,
+        }
     }
 
-    pub(crate) fn server(&self) -> Option<&Arc<Server>> {
+    pub(crate) fn provider(&self) -> &dyn Provider {
+        match &self.source {
+            Source::Server { server, .. } => &server.upstream,
+            Source::Toolset { server, .. } => server,
+        }
+    }
+
+    /// Whether no definition has a secret in it.
+    pub(crate) fn is_free_of(&self, secrets: &secrets::Table) -> bool {
+        let has_none = |tool: &Tool| secrets.redact_json(&tool.own_definition, None).is_none();
+        let is_free = self.free_of_secrets.load(Relaxed) == secrets.revision
+            || self.tools.iter().all(has_none);
+        if is_free {
+            self.free_of_secrets.store(secrets.revision, Relaxed);
+        }
+        is_free
+    }
+
+    pub fn server(&self) -> Option<&Arc<Server>> {
         match &self.source {
             Source::Server { server, .. } => Some(server),
             Source::Toolset { .. } => None,
@@ -142,7 +190,7 @@ impl Group {
     }
 
     /// What the server last said it has.
-    pub(crate) fn discovered(&self) -> Option<&Arc<gateway::Catalogue>> {
+    pub fn discovered(&self) -> Option<&Arc<gateway::Catalogue>> {
         match &self.source {
             Source::Server { catalogue, .. } => catalogue.as_ref(),
             Source::Toolset { .. } => None,
@@ -154,13 +202,13 @@ impl Group {
     }
 
     /// Whether a listed name is in this server's namespace. No server's name has an underscore.
-    pub(crate) fn could_have(&self, name: &str) -> bool {
+    pub fn could_have(&self, name: &str) -> bool {
         let name = name.strip_prefix("mcp__").unwrap_or(name);
         self.server().is_some()
             && name.strip_prefix(&*self.name).is_some_and(|rest| rest.starts_with("__"))
     }
 
-    pub(crate) fn needs(&self) -> Needs {
+    pub fn needs(&self) -> Needs {
         match self.source {
             Source::Toolset { needs, .. } => needs,
             Source::Server { .. } => Needs::Nothing,
@@ -168,7 +216,7 @@ impl Group {
     }
 
     /// Every row of the matrix: the tools, then resources and prompts.
-    pub(crate) fn rows(&self) -> impl Iterator<Item = &Row> {
+    pub fn rows(&self) -> impl Iterator<Item = &Row> {
         self.tools.iter().map(|tool| &tool.row).chain(&self.resources).chain(&self.prompts)
     }
 
@@ -212,6 +260,12 @@ impl Tool {
     }
 }
 
+impl Audience {
+    pub(super) fn is_offered(self, tool: &Tool) -> bool {
+        self.shows_apps || !tool.is_for_apps_only
+    }
+}
+
 impl Needs {
     pub(crate) fn met_by(self, file: &AgentFile) -> bool {
         match self {
@@ -222,6 +276,11 @@ impl Needs {
             Self::ToolSearch => file.tool_search,
         }
     }
+}
+
+fn is_for_apps_only(definition: &Object) -> bool {
+    let visibility = || definition.object("_meta")?.object("ui")?.get("visibility")?.items();
+    visibility().is_some_and(|all| !all.iter().any(|one| one.string().as_deref() == Some("model")))
 }
 
 fn has_modern_only_output(definition: &Object) -> bool {

@@ -1,31 +1,33 @@
 //! Everything a request needs, as one immutable value that is swapped whole.
 
 mod catalogue;
+mod current;
 mod group;
 mod view;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-pub(crate) use catalogue::{Catalogue, Entry};
+pub use catalogue::Catalogue;
+pub(crate) use catalogue::{Entry, SearchIndex};
+pub use current::Current;
 use foldhash::HashMap;
-pub(crate) use group::{Group, Needs, Source, Tool};
-use somahub_policy::AgentName;
-pub(crate) use view::View;
-
-use somahub_config::Skill;
+pub(crate) use group::{Audience, Source};
+pub use group::{Group, Needs, Tool};
+use somahub_config::{Instances, Skill};
+use somahub_gateway::{Health, State};
+use somahub_identity::Caller;
 use somahub_kit::provider::{ErrorCategory, Failure, Fault, Identity, Request};
+use somahub_policy::AgentName;
 use somahub_wire::Method;
+pub use view::View;
 
-use crate::{
-    access::is_operator,
-    sources::{Agent, Settings},
-};
+use crate::{agent::Agent, server::Server, settings::Settings};
 
-pub(crate) struct Snapshot {
+pub struct Snapshot {
     /// Grows with every change.
-    pub(crate) revision: u64,
-    pub(crate) settings: Arc<Settings>,
-    pub(crate) catalogue: Arc<Catalogue>,
+    pub revision: u64,
+    pub settings: Arc<Settings>,
+    pub catalogue: Arc<Catalogue>,
     /// The view of the operator's own calls, which no rule narrows.
     pub(crate) operator: Arc<View>,
     views: HashMap<AgentName, Arc<View>>,
@@ -55,17 +57,31 @@ impl Snapshot {
         }
     }
 
-    pub(crate) fn view(&self, agent: &str) -> Option<&Arc<View>> {
+    pub fn view(&self, agent: &str) -> Option<&Arc<View>> {
         self.views.get(agent)
     }
 
-    /// Fails for an agent that was removed after its token was checked.
-    pub(crate) fn view_of(&self, caller: &Identity) -> Result<&Arc<View>, Fault> {
-        let view = if is_operator(caller) { Some(&self.operator) } else { self.view(&caller.name) };
-        view.ok_or_else(|| {
-            let message = format!("there is no agent named `{}`", caller.name);
+    /// `None` for an agent that was removed after its token was checked.
+    pub(crate) fn view_for(&self, caller: &Caller) -> Option<&Arc<View>> {
+        caller.agent().map_or(Some(&self.operator), |agent| self.view(agent))
+    }
+
+    pub(crate) fn view_of(&self, identity: &Identity) -> Result<&Arc<View>, Fault> {
+        Caller::of(identity).and_then(|caller| self.view_for(caller)).ok_or_else(|| {
+            let message = format!("there is no agent named `{}`", identity.name);
             Failure::new(ErrorCategory::Auth, "no-agent", message).not_sent().into()
         })
+    }
+
+    /// The shared instance's, unless that is in trouble while an agent's own is connected.
+    pub fn health_of(&self, server: &Server) -> Health {
+        let shared = server.upstream.health().borrow().clone();
+        if shared.trouble.is_none() || server.entry.instances == Instances::Shared {
+            return shared;
+        }
+        let own = self.views.keys().filter_map(|agent| server.upstream.agent_health(agent));
+        let connected = own.filter(|health| health.state == State::Connected);
+        connected.max_by_key(|health| health.last_connected).unwrap_or(shared)
     }
 
     pub(crate) fn skills_of(&self, view: &View) -> impl Iterator<Item = &Skill> {
@@ -75,7 +91,7 @@ impl Snapshot {
 
     /// Whether the request may be meant for a server whose first list is still to come.
     pub(crate) fn may_yet_learn_of(&self, request: &Request) -> bool {
-        self.catalogue.awaited.iter().any(|group| {
+        self.catalogue.awaited.iter().any(|(group, _)| {
             match (&request.caller.scope, &request.envelope.name) {
                 (Some(scope), _) => group.name == scope,
                 (None, Some(name)) if request.envelope.method == Method::CallTool => {
@@ -87,7 +103,7 @@ impl Snapshot {
     }
 
     /// By the agent's name.
-    pub(crate) fn views(&self) -> Vec<&Arc<View>> {
+    pub fn views(&self) -> Vec<&Arc<View>> {
         let mut views: Vec<_> = self.views.values().collect();
         views.sort_by_key(|view| &view.agent.name);
         views

@@ -9,40 +9,40 @@ use bytes::Bytes;
 use somahub_policy::Tool as Row;
 use somahub_wire::{Era, Payload};
 
-use super::{Catalogue, Group, Needs, Tool};
-use crate::sources::Agent;
+use super::{Audience, Catalogue, Group, Needs, Tool};
+use crate::agent::Agent;
 
-pub(crate) struct View {
-    pub(crate) agent: Arc<Agent>,
-    pub(crate) catalogue: Arc<Catalogue>,
-    modern_list: OnceLock<Arc<[Bytes]>>,
-    legacy_list: OnceLock<Arc<[Bytes]>>,
+pub struct View {
+    pub agent: Arc<Agent>,
+    pub catalogue: Arc<Catalogue>,
+    /// By whether the client is modern, and whether it shows apps.
+    lists: [[OnceLock<Arc<[Bytes]>>; 2]; 2],
     fingerprint: OnceLock<u64>,
 }
 
 impl View {
     pub(crate) fn new(agent: Arc<Agent>, catalogue: Arc<Catalogue>) -> Self {
-        let (modern_list, legacy_list, fingerprint) = Default::default();
-        Self { agent, catalogue, modern_list, legacy_list, fingerprint }
+        let (lists, fingerprint) = Default::default();
+        Self { agent, catalogue, lists, fingerprint }
     }
 
     /// The groups that this agent could use, whatever its rules say. These are its matrix.
-    pub(crate) fn groups(&self) -> impl Iterator<Item = &Arc<Group>> {
+    pub fn groups(&self) -> impl Iterator<Item = &Arc<Group>> {
         self.catalogue
             .listed()
             .filter(|group| group.needs() != Needs::ToolSearch && self.has(group))
     }
 
-    pub(crate) fn has(&self, group: &Group) -> bool {
+    pub fn has(&self, group: &Group) -> bool {
         group.needs().met_by(&self.agent.file)
     }
 
-    pub(crate) fn sees(&self, row: &Row) -> bool {
+    pub fn sees(&self, row: &Row) -> bool {
         self.agent.policy.decide(row).is_visible()
     }
 
     /// The tools it may call, whether they are listed or have to be searched for.
-    pub(crate) fn tools(&self) -> impl Iterator<Item = &Tool> {
+    pub fn tools(&self) -> impl Iterator<Item = &Tool> {
         self.groups().flat_map(|group| &group.tools).filter(|tool| self.sees(&tool.row))
     }
 
@@ -64,7 +64,7 @@ impl View {
     }
 
     /// A server that the agent may address on its own. One that is wholly hidden does not exist.
-    pub(crate) fn reachable_server(&self, name: &str) -> Option<&Arc<Group>> {
+    pub fn reachable_server(&self, name: &str) -> Option<&Arc<Group>> {
         let group = self.catalogue.server(name)?;
         let is_reachable = match group.rows().next() {
             Some(_) => group.rows().any(|row| self.sees(row)),
@@ -74,13 +74,14 @@ impl View {
     }
 
     /// The answer to `tools/list`: the whole view, or one server under its own names.
-    pub(crate) fn list(&self, scope: Option<&str>, era: Era) -> Payload {
-        let runs = match (scope, era) {
-            (None, Era::Modern) => self.modern_list.get_or_init(|| self.runs(era)).clone(),
-            (None, Era::Legacy) => self.legacy_list.get_or_init(|| self.runs(era)).clone(),
-            (Some(_), _) => {
-                self.listed(scope).map(|tool| tool.for_era(&tool.own_definition, era)).collect()
-            }
+    pub(crate) fn list(&self, scope: Option<&str>, audience: Audience) -> Payload {
+        let Audience { era, shows_apps } = audience;
+        let runs = if scope.is_some() {
+            let tools = self.listed(scope).filter(|tool| audience.is_offered(tool));
+            tools.map(|tool| tool.for_era(&tool.own_definition, era)).collect()
+        } else {
+            let kept = &self.lists[usize::from(era == Era::Modern)][usize::from(shows_apps)];
+            kept.get_or_init(|| self.runs(audience)).clone()
         };
         Payload::list("tools", runs)
     }
@@ -93,7 +94,7 @@ impl View {
     }
 
     /// The tools in that answer.
-    pub(crate) fn listed(&self, scope: Option<&str>) -> impl Iterator<Item = &Tool> {
+    pub fn listed(&self, scope: Option<&str>) -> impl Iterator<Item = &Tool> {
         let groups = self.catalogue.listed().filter(move |group| {
             scope.is_none_or(|name| group.name == name && group.server().is_some())
         });
@@ -112,10 +113,11 @@ impl View {
             && (group.needs() == Needs::ToolSearch || !searched_for && self.sees(&tool.row))
     }
 
-    fn runs(&self, era: Era) -> Arc<[Bytes]> {
+    fn runs(&self, audience: Audience) -> Arc<[Bytes]> {
         let mut runs = Vec::new();
         for group in self.catalogue.listed() {
-            group.slice_into(&mut runs, era, |tool| self.lists(group, tool));
+            let is_listed = |tool: &Tool| audience.is_offered(tool) && self.lists(group, tool);
+            group.slice_into(&mut runs, audience.era, is_listed);
         }
         runs.into()
     }

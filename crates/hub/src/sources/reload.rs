@@ -2,139 +2,155 @@
 
 use std::{mem, sync::Arc, time::Duration};
 
+use indexmap::IndexMap;
 use somahub_config::{Changed, Config, Instances};
+use somahub_identity::Party;
 use somahub_kit::runtime;
-use somahub_policy::AgentName;
+use somahub_policy::{AgentName, ServerName};
 use somahub_store::Retention;
+use tokio::sync::mpsc;
 
-use super::{Agent, Running, Settings, Sources, Watched};
-use crate::{Mode, core::Core};
+use super::{
+    files::Files,
+    launcher::{ChangeSignal, Launcher},
+    running::Running,
+};
+use crate::{
+    Mode,
+    agent::Agent,
+    builtins::Builtins,
+    inbox::Inbox,
+    search::ToolSearch,
+    snapshot::{Catalogue, Entry},
+};
 
-impl Core {
-    /// Starts the servers, and follows the files from now on.
-    pub(crate) async fn start(self: &Arc<Self>, mut watched: Watched) {
-        self.configure(&mut *self.sources.lock().await).await;
-        let core = Arc::downgrade(self);
-        runtime::spawn(async move {
-            while let (Some(changed), Some(core)) = (watched.recv().await, core.upgrade()) {
-                core.apply(changed).await;
-            }
-        });
+/// The parts that are told of a change to the files.
+pub(crate) struct Followers {
+    pub(crate) search: Arc<ToolSearch>,
+    pub(crate) inbox: Arc<Inbox>,
+}
+
+pub(super) struct Reloader {
+    files: Files,
+    builtins: Builtins,
+    servers: IndexMap<ServerName, Running>,
+    launcher: Launcher,
+    followers: Followers,
+    signal: ChangeSignal,
+    /// Whether settings or agents have changed since the last snapshot.
+    edited: bool,
+    stopped: bool,
+}
+
+impl Reloader {
+    pub(super) fn new(
+        files: Files,
+        builtins: Builtins,
+        launcher: Launcher,
+        followers: Followers,
+        refresh: mpsc::Sender<()>,
+    ) -> Self {
+        let signal = ChangeSignal { current: launcher.current.clone(), refresh };
+        let servers = IndexMap::new();
+        Self { files, builtins, servers, launcher, followers, signal, edited: true, stopped: false }
     }
 
-    /// Reads that part of the home again. Requests that come after this returns obey it.
-    pub(crate) async fn apply(self: &Arc<Self>, changed: Changed) {
-        // On a task of its own, so that a caller who goes away cannot leave it half done.
-        let core = self.clone();
-        _ = tokio::spawn(async move {
-            let mut sources = core.sources.lock().await;
-            match changed {
-                _ if sources.stopped => {}
-                Changed::Agent(name) => core.read_agent(&mut sources, &name),
-                shared => core.read_shared(&mut sources, shared).await,
-            }
-        })
-        .await;
-    }
-
-    /// Catches up with the servers' tools and health, and with pins that were accepted.
-    pub(crate) async fn refresh(&self) {
-        let mut sources = self.sources.lock().await;
-        for running in sources.servers.values_mut() {
-            running.catch_up(&self.store).await;
+    pub(super) async fn apply(&mut self, changed: Changed) {
+        match changed {
+            _ if self.stopped => {}
+            Changed::Agent(name) => self.read_agent(&name),
+            shared => self.read_shared(shared).await,
         }
-        self.publish(&mut sources);
     }
 
-    fn publish(&self, sources: &mut Sources) {
-        if !sources.stopped
-            && let Some(snapshot) = sources.next_snapshot(&self.snapshot())
-        {
-            self.prepare_search(&snapshot);
-            self.snapshot.store(Arc::new(snapshot));
-            self.changes.send_replace(());
+    pub(super) async fn refresh(&mut self) {
+        for running in self.servers.values_mut() {
+            running.catch_up(&self.launcher.store).await;
+        }
+        self.publish();
+    }
+
+    pub(super) fn stop(&mut self) -> Vec<impl Future<Output = ()> + use<>> {
+        (self.stopped, self.files.watcher) = (true, None);
+        self.servers.drain(..).map(|(_, running)| running.server.upstream.retire()).collect()
+    }
+
+    /// Brings everything that runs in line with the settings.
+    pub(super) async fn configure(&mut self) {
+        // Before any server is given a new one.
+        self.launcher.secrets.configure(self.files.secrets());
+        let (settings, store) = (self.files.settings.clone(), &self.launcher.store);
+        self.builtins.configure(&settings).await;
+        Arc::make_mut(&mut self.files.settings).toolset_problems = self.builtins.problems();
+        let mut previous = mem::take(&mut self.servers);
+        let mut replaced = Vec::new();
+        for (name, entry) in &settings.config.servers {
+            let running = match previous.swap_remove(name) {
+                Some(mut running) if running.is_current(entry, &settings.env) => {
+                    if running.server.entry != *entry {
+                        running.amend(store, entry).await;
+                    }
+                    running
+                }
+                outdated => {
+                    replaced.extend(outdated);
+                    Running::start(&self.launcher, &self.signal, name, entry, &settings.env).await
+                }
+            };
+            self.servers.insert(name.clone(), running);
+        }
+        if self.launcher.mode == Mode::Serve {
+            store.set_retention(retention(&settings.config));
+            self.followers.search.configure(&settings.config);
+            for problem in settings.config.parked.values() {
+                tracing::warn!("{problem}");
+            }
+        }
+        self.edited = true;
+        self.publish();
+        // Only now, when new calls go to their successors. Their calls in flight finish.
+        for running in replaced.into_iter().chain(previous.into_values()) {
+            runtime::spawn(running.server.upstream.retire());
         }
     }
 
-    fn read_agent(&self, sources: &mut Sources, name: &AgentName) {
-        let previous = sources.agents.get(name).cloned();
-        match (Agent::load(&self.home, name, previous.as_deref()), previous) {
+    fn read_agent(&mut self, name: &AgentName) {
+        let previous = self.files.agents.get(name).cloned();
+        match (Agent::load(&self.launcher.home, name, previous.as_deref()), previous) {
             (None, None) => return,
             (Some(agent), Some(previous)) if agent.is_same_as(&previous) => return,
             (None, Some(_)) => {
-                sources.agents.remove(name);
-                sources
-                    .servers
+                self.files.agents.remove(name);
+                self.servers
                     .values()
                     .for_each(|running| running.server.upstream.retire_agent(name));
             }
             (Some(agent), previous) => {
                 let previous_env = previous.map(|previous| previous.own_env.clone());
                 let has_new_values = previous_env.unwrap_or_default() != agent.own_env;
-                sources.agents.insert(name.clone(), Arc::new(agent));
+                self.files.agents.insert(name.clone(), Arc::new(agent));
                 if has_new_values {
-                    sources.edit_settings(|_| {});
-                    sources.restart_instances_of(name);
+                    self.files.edit_settings(|_| {});
+                    self.launcher.secrets.configure(self.files.secrets());
+                    self.restart_instances_of(name);
                 }
             }
         }
-        sources.edited = true;
-        self.publish(sources);
+        self.edited = true;
+        self.publish();
+        // Only now, when it can put nothing more there.
+        if !self.files.agents.contains_key(name) {
+            self.followers.inbox.forget(&Party::of(name));
+        }
     }
 
-    async fn read_shared(self: &Arc<Self>, sources: &mut Sources, changed: Changed) {
-        let (home, settings) = (self.home.clone(), sources.settings.clone());
+    async fn read_shared(&mut self, changed: Changed) {
+        let (home, settings) = (self.launcher.home.clone(), self.files.settings.clone());
         let reading = tokio::task::spawn_blocking(move || settings.read_again(&home, &changed));
         if let Ok(read) = reading.await {
-            sources.edit_settings(|settings| *settings = read);
-            self.configure(sources).await;
+            self.files.edit_settings(|settings| *settings = read);
+            self.configure().await;
         }
-    }
-
-    /// Brings everything that runs in line with the settings.
-    async fn configure(self: &Arc<Self>, sources: &mut Sources) {
-        let settings = sources.settings.clone();
-        sources.builtins.configure(&settings).await;
-        Arc::make_mut(&mut sources.settings).toolset_problems = sources.builtins.problems();
-        let mut previous = mem::take(&mut sources.servers);
-        let mut replaced = Vec::new();
-        for (name, entry) in &settings.config.servers {
-            let running = match previous.swap_remove(name) {
-                Some(mut running) if running.is_current(entry, &settings.env) => {
-                    if running.server.entry != *entry {
-                        running.amend(&self.store, entry).await;
-                    }
-                    running
-                }
-                outdated => {
-                    replaced.extend(outdated);
-                    Running::start(self, name, entry, &settings.env).await
-                }
-            };
-            sources.servers.insert(name.clone(), running);
-        }
-        if self.mode == Mode::Serve {
-            self.store.set_retention(retention(&settings.config));
-            self.set_search_model(&settings.config);
-            for problem in settings.config.parked.values() {
-                tracing::warn!("{problem}");
-            }
-        }
-        self.publish(sources);
-        // Only now, when new calls go to their successors. Their calls in flight finish.
-        for running in replaced.into_iter().chain(previous.into_values()) {
-            runtime::spawn(running.server.upstream.retire());
-        }
-    }
-}
-
-impl Sources {
-    /// The redactor is made anew, since any edit may have added a secret.
-    fn edit_settings(&mut self, edit: impl FnOnce(&mut Settings)) {
-        let settings = Arc::make_mut(&mut self.settings);
-        edit(settings);
-        settings.learn_secrets(self.agents.values().map(|agent| &agent.own_env));
-        self.edited = true;
     }
 
     fn restart_instances_of(&self, agent: &AgentName) {
@@ -147,6 +163,33 @@ impl Sources {
                 runtime::spawn(async move { _ = upstream.reconnect_agent(&agent).await });
             }
         }
+    }
+
+    /// Does nothing while the snapshot in effect is still right.
+    fn publish(&mut self) {
+        let (previous, entries) = (self.launcher.current.get(), self.entries());
+        let catalogue = match (previous.catalogue.is_made_of(&entries), mem::take(&mut self.edited))
+        {
+            _ if self.stopped => return,
+            (true, false) => return,
+            (true, true) => previous.catalogue.clone(),
+            (false, _) => Arc::new(Catalogue::new(previous.catalogue.revision + 1, entries)),
+        };
+        let snapshot = self.files.snapshot(Some(&previous), catalogue);
+        if self.launcher.mode == Mode::Serve {
+            self.followers.search.prepare(&snapshot);
+        }
+        self.launcher.current.publish(snapshot);
+    }
+
+    fn entries(&self) -> Vec<Entry> {
+        let builtin =
+            |group: &Arc<_>| Entry { group: Arc::clone(group), listed: true, awaited: None };
+        self.builtins
+            .groups()
+            .map(builtin)
+            .chain(self.servers.values().map(Running::entry))
+            .collect()
     }
 }
 

@@ -2,70 +2,40 @@
 //!
 //! An agent's instance starts with its first call, and no agent calls a tool that was never listed.
 
-use std::{
-    pin::pin,
-    sync::{Arc, atomic::Ordering},
-    time::Duration,
-};
-
 use somahub_config::{Env, Home};
-use somahub_gateway::{Health, Instances, State, Upstream};
+use somahub_gateway::{Instances, State, Upstream};
 use somahub_kit::runtime::{self, Task};
 use somahub_store::Store;
 use tokio::sync::watch;
 
-use super::Server;
-use crate::{core::Core, snapshot::Snapshot};
-
-/// How long a list waits for it.
-const PATIENCE: Duration = Duration::from_secs(3);
+use super::launcher::ChangeSignal;
 
 pub(super) struct Scout {
-    /// Closes when it is no longer worth waiting for.
-    awaited: watch::Receiver<()>,
+    /// Closes when it is done.
+    trying: watch::Receiver<()>,
     _task: Option<Task>,
 }
 
 impl Scout {
-    pub(super) fn send(core: &Arc<Core>, upstream: &Upstream) -> Self {
-        let (waiting, awaited) = watch::channel(());
-        let trying = try_agents(upstream.clone(), core.home.clone(), core.store.clone());
-        let core = Arc::downgrade(core);
+    pub(super) fn send(
+        upstream: &Upstream,
+        home: &Home,
+        store: &Store,
+        signal: &ChangeSignal,
+    ) -> Self {
+        let ((until_done, trying), signal) = (watch::channel(()), signal.clone());
+        let attempts = try_agents(upstream.clone(), home.clone(), store.clone());
         let task = async move {
-            let mut trying = pin!(trying);
-            let is_done = runtime::timeout(PATIENCE, &mut trying).await.is_ok();
-            drop(waiting);
-            if !is_done {
-                trying.await;
-            }
-            if let Some(core) = core.upgrade() {
-                core.health_revision.fetch_add(1, Ordering::Relaxed);
-            }
+            attempts.await;
+            drop(until_done);
+            signal.raise();
         };
         let is_needed = upstream.settings().instances != Instances::Shared;
-        Self { awaited, _task: is_needed.then(|| runtime::spawn_owned(task)) }
+        Self { trying, _task: is_needed.then(|| runtime::spawn_owned(task)) }
     }
 
-    pub(super) fn is_awaited(&self) -> bool {
-        self.awaited.has_changed().is_ok()
-    }
-
-    pub(super) async fn wait(&self) {
-        _ = self.awaited.clone().changed().await;
-    }
-}
-
-impl Server {
-    /// The shared instance's, unless that is in trouble while an agent's own is connected.
-    pub(crate) fn health_for_operator(&self, snapshot: &Snapshot) -> Health {
-        let shared = self.upstream.health().borrow().clone();
-        if shared.trouble.is_none() || self.upstream.settings().instances == Instances::Shared {
-            return shared;
-        }
-        let views = snapshot.views().into_iter();
-        let own = views.filter_map(|view| self.upstream.agent_health(&view.agent.name));
-        let connected = own.filter(|health| health.state == State::Connected);
-        connected.max_by_key(|health| health.last_connected).unwrap_or(shared)
+    pub(super) fn is_trying(&self) -> bool {
+        self.trying.has_changed().is_ok()
     }
 }
 

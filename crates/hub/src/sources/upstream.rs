@@ -13,7 +13,7 @@ use somahub_wire::Version;
 use crate::credentials::Keyring;
 
 /// Without hooks, so that two readings of an unchanged entry are equal.
-pub(crate) fn settings(name: &str, entry: &config::Server, env: &Env) -> gateway::Settings {
+pub fn settings(name: &str, entry: &config::Server, env: &Env) -> gateway::Settings {
     let (target, secrets) =
         if entry.enabled { target(&entry.transport, env) } else { (Target::Disabled, Vec::new()) };
     let mut settings = gateway::Settings::new(name, target);

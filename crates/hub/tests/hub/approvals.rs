@@ -70,8 +70,7 @@ async fn a_refusal_a_cancellation_and_silence_all_mean_no() {
     let (call, approval) = waiting(&hub, &ada, echo()).await;
     call.abort();
     assert!(call.await.is_err());
-    let late = ApprovalDecision { allow: true, ..ApprovalDecision::default() };
-    assert!(hub.admin().decide_approval(approval.id, late).await.is_err());
+    hub.admin().decide_approval(approval.id, ApprovalDecision::default()).await.unwrap();
 
     let (call, _) = waiting(&hub, &ada, echo()).await;
     tokio::time::pause();

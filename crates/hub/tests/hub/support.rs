@@ -3,9 +3,11 @@
 use std::{fs, sync::Arc};
 
 use serde_json::{Value, json};
+use somahub_admin::AdminService;
 use somahub_api::{ActivityFilter, ActivityKind, Admin, NewToken, TokenRole};
 use somahub_config::Home;
-use somahub_hub::{Hub, Mode, Operator};
+use somahub_hub::{Hub, Mode};
+use somahub_identity::Operator;
 use somahub_kit::provider::{Answer, Fault, Identity, Provider as _, Request};
 use somahub_testkit::{Era, Mock, Wire};
 use somahub_wire::{Method, Object};
@@ -13,6 +15,7 @@ use tempfile::TempDir;
 
 pub(crate) struct TestHub {
     pub(crate) hub: Hub,
+    pub(crate) service: AdminService,
     pub(crate) home: TempDir,
 }
 
@@ -49,15 +52,17 @@ impl TestHub {
         for (path, text) in files {
             write(&home, path.as_ref(), text.as_ref());
         }
-        Self { hub: Hub::open(Home::at(home.path()), Mode::Serve).await.unwrap(), home }
+        Self::open(home, Mode::Serve).await
+    }
+
+    pub(crate) async fn open(home: TempDir, mode: Mode) -> Self {
+        let hub = Hub::open(Home::at(home.path()), mode).await.unwrap();
+        Self { service: AdminService::new(hub.clone()), hub, home }
     }
 
     pub(crate) async fn restart(self) -> Self {
         self.hub.shutdown().await;
-        Self {
-            hub: Hub::open(Home::at(self.home.path()), Mode::Serve).await.unwrap(),
-            home: self.home,
-        }
+        Self::open(self.home, Mode::Serve).await
     }
 
     pub(crate) fn write(&self, path: &str, text: &str) {
@@ -65,14 +70,21 @@ impl TestHub {
     }
 
     pub(crate) fn admin(&self) -> Arc<dyn Admin> {
-        self.hub.admin(Operator::owner())
+        self.service.for_operator(Operator::owner())
+    }
+
+    /// The holder of a new admin token.
+    pub(crate) async fn operator(&self, name: &str, role: TokenRole) -> Operator {
+        let token = NewToken { role, holder: name.into(), ..NewToken::default() };
+        let secret = self.admin().issue_token(token).await.unwrap().secret;
+        self.hub.authenticator().operator(&secret, None).unwrap()
     }
 
     /// Authenticated with a new token of its own.
     pub(crate) async fn agent(&self, name: &str) -> TestAgent {
         let token = NewToken { role: TokenRole::Agent, holder: name.into(), ..NewToken::default() };
         let secret = self.admin().issue_token(token).await.unwrap().secret;
-        TestAgent { hub: self.hub.clone(), identity: self.hub.agent_for(&secret).unwrap() }
+        TestAgent { hub: self.hub.clone(), identity: self.hub.agent_for(&secret, None).unwrap() }
     }
 
     /// Waits until each of these servers is connected and its tools are in the snapshot.

@@ -62,6 +62,9 @@ struct State {
     questions: Vec<OpenQuestion>,
     questions_asked: u64,
     reader: Option<Waker>,
+    is_closed: bool,
+    /// Dropped when the client has gone.
+    until_closed: Vec<oneshot::Sender<()>>,
 }
 
 impl Relay {
@@ -105,7 +108,8 @@ impl Relay {
 
     /// The client has gone. Questions that it never got fail at once.
     pub(super) fn close(&self) {
-        let unsent = mem::take(&mut *self.state.lock()).queue;
+        let closed = State { is_closed: true, ..State::default() };
+        let unsent = mem::replace(&mut *self.state.lock(), closed).queue;
         if let Asking::Directly { conversation, .. } = &self.asking {
             for id in unsent.iter().filter_map(|(message, _)| message.id()) {
                 conversation.withdraw_question(id);
@@ -177,6 +181,14 @@ impl Peer for Relay {
                 Asking::Impossible => Err(questions::no_way_back().into()),
             }
         })
+    }
+
+    fn left(&self) -> BoxFuture<'_, ()> {
+        let ((sender, closed), mut state) = (oneshot::channel(), self.state.lock());
+        if !state.is_closed {
+            state.until_closed.push(sender);
+        }
+        Box::pin(async { _ = closed.await })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Who is asking: the identity that authentication proved, and what their client said of itself.
 
-use std::sync::Arc;
+use std::{any::Any, sync::Arc};
 
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
@@ -18,7 +18,35 @@ pub struct Identity {
     pub scope: Option<CompactString>,
     /// Whatever else the authentication callback wants tools to know.
     pub claims: Map<String, Value>,
+    /// The caller in the embedder's own type, which no text from outside can pose as.
+    pub principal: Principal,
 }
+
+/// A value of any type, or none. Two are equal when they are the same allocation.
+#[derive(Clone, Debug, Default)]
+pub struct Principal(Option<Arc<dyn Any + Send + Sync>>);
+
+impl Principal {
+    pub fn new(value: impl Any + Send + Sync) -> Self {
+        Self(Some(Arc::new(value)))
+    }
+
+    /// The value, if it is a `T`.
+    pub fn get<T: Any>(&self) -> Option<&T> {
+        self.0.as_deref()?.downcast_ref()
+    }
+}
+
+impl PartialEq for Principal {
+    fn eq(&self, other: &Self) -> bool {
+        match (&self.0, &other.0) {
+            (Some(ours), Some(theirs)) => Arc::ptr_eq(ours, theirs),
+            (ours, theirs) => ours.is_none() && theirs.is_none(),
+        }
+    }
+}
+
+impl Eq for Principal {}
 
 impl Identity {
     pub fn new(name: impl Into<CompactString>) -> Self {

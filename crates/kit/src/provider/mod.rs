@@ -13,7 +13,7 @@ mod request;
 
 use std::sync::Arc;
 
-pub use caller::{Client, Identity, LogLevel, Session};
+pub use caller::{Client, Identity, LogLevel, Principal, Session};
 pub use fault::{Delivery, ErrorCategory, Failure, Fault};
 pub use futures_util::{future::BoxFuture, stream::BoxStream};
 pub use notice::{Filter, Notice};

@@ -16,6 +16,14 @@ pub trait Peer: Send + Sync {
     /// This works in both eras: for a modern client the door parks the call and answers
     /// `input_required`. It fails at once when the client lacks the capability.
     fn ask(&self, question: Question) -> BoxFuture<'_, Result<Object, Fault>>;
+
+    /// Completes when the client can no longer get the answer.
+    ///
+    /// A legacy client's call goes on when its connection breaks, as the protocol asks. Work that
+    /// should not begin for nobody watches this.
+    fn left(&self) -> BoxFuture<'_, ()> {
+        Box::pin(std::future::pending())
+    }
 }
 
 /// An elicitation, sampling or roots request.

@@ -53,6 +53,41 @@ pub(super) fn rewrite(redactor: &Redactor, source: &[u8], max: usize) -> String 
     rewriter.out
 }
 
+/// Shows `replace` the content of each string and key, and the text of each number, and puts a
+/// string in the place of those that it changes. All else keeps its bytes. `None` if nothing changed.
+pub fn replace_scalars(json: &Json, replace: impl Fn(&str) -> Option<String>) -> Option<Json> {
+    let source = json.as_bytes();
+    let (mut out, mut copied, mut at) = (Vec::new(), 0, 0);
+    while let Some(byte) = source.get(at) {
+        let start = at;
+        let content = match byte {
+            b'"' => {
+                at += closing_quote(&source[start + 1..])? + 2;
+                unescape(&source[start + 1..at - 1])
+            }
+            b'-' | b'0'..=b'9' => {
+                let is_numeric = |byte: &&u8| byte.is_ascii_digit() || b"+-.eE".contains(byte);
+                at += source[start..].iter().take_while(is_numeric).count();
+                String::from_utf8_lossy(&source[start..at])
+            }
+            _ => {
+                at += 1;
+                continue;
+            }
+        };
+        if let Some(replaced) = replace(&content) {
+            out.extend_from_slice(&source[copied..start]);
+            out.extend_from_slice(Json::from(replaced).as_bytes());
+            copied = at;
+        }
+    }
+    if copied == 0 {
+        return None;
+    }
+    out.extend_from_slice(&source[copied..]);
+    Json::parse(out).ok()
+}
+
 struct Rewriter<'a> {
     redactor: &'a Redactor,
     source: &'a [u8],

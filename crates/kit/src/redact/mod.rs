@@ -9,6 +9,7 @@ mod patterns;
 use std::{borrow::Cow, fmt, ops::Range, sync::Arc};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
+pub use json::replace_scalars;
 pub use patterns::Pattern;
 use serde::Serialize;
 use somahub_wire::Json;

@@ -9,7 +9,7 @@ use std::{io, sync::Arc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use somahub_kit::{Content, Context, Error, NoArgs, Reply, Result, Tool};
+use somahub_kit::{Content, Context, Error, NoArgs, Reply, Result, Tool, provider::Identity};
 
 use crate::{Toolset, blocking};
 
@@ -20,8 +20,8 @@ const ENTRY_FILE: &str = "SKILL.md";
 
 /// The skills there are. Its methods are called on threads that may block.
 pub trait Library: Send + Sync + 'static {
-    /// Those that `agent` may use, in the order to list them.
-    fn visible(&self, agent: &str) -> Vec<Skill>;
+    /// Those that the caller may use, in the order to list them.
+    fn visible(&self, caller: &Identity) -> Vec<Skill>;
 
     /// A skill's files, `SKILL.md` included, as relative paths with `/` between their parts.
     fn files(&self, skill: &str) -> io::Result<Vec<String>>;
@@ -95,7 +95,7 @@ async fn on_shelf<T: Send + 'static>(
     work: impl FnOnce(&Shelf, &Context) -> Result<T> + Send + 'static,
 ) -> Result<T> {
     blocking(move || {
-        let skills = library.visible(&context.caller().name);
+        let skills = library.visible(context.caller());
         work(&Shelf { library, skills }, &context)
     })
     .await

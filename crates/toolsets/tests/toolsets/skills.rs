@@ -18,7 +18,7 @@ const FILES: [(&str, &[u8]); 3] =
 struct Deploy;
 
 impl Library for Deploy {
-    fn visible(&self, agent: &str) -> Vec<Skill> {
+    fn visible(&self, caller: &somahub_kit::provider::Identity) -> Vec<Skill> {
         let skill = Skill {
             name: "deploy".into(),
             description: "Ships it".into(),
@@ -27,7 +27,7 @@ impl Library for Deploy {
             front_matter: json!({"name": "deploy", "description": "Ships it", "own": 1}),
             ..Skill::default()
         };
-        (agent == AGENT).then_some(skill).into_iter().collect()
+        (caller.name == AGENT).then_some(skill).into_iter().collect()
     }
 
     fn files(&self, _: &str) -> io::Result<Vec<String>> {

@@ -120,7 +120,7 @@ async fn nothing_is_added_when_another_agent_cannot_be_denied() {
 async fn a_clients_file_is_found_and_imported_but_not_changed() {
     let (wiki, hub, user) =
         (wiki().await, TestHub::start(json!({}), &[]).await, TempDir::new().unwrap());
-    hub.hub.look_for_clients_in(user.path());
+    hub.service.look_for_clients_in(user.path());
     fs::create_dir(user.path().join(".cursor")).unwrap();
     fs::write(user.path().join(".cursor/mcp.json"), client_config(&wiki)).unwrap();
 

@@ -31,7 +31,7 @@ async fn an_agent_is_added_seen_and_removed() {
     assert_refused(admin.add_agent(named("operator")).await, ErrorKind::Invalid, "audit");
 
     let secret = issue(&hub, TokenRole::Agent, "bob").await.secret;
-    hub.hub.set_url("https://hub.test/base".into());
+    hub.service.set_url("https://hub.test/base".into());
     let connect = async || {
         admin.connect("bob".into(), Connect { token: Some(secret.clone()) }).await.unwrap()
     };
@@ -47,7 +47,7 @@ async fn an_agent_is_added_seen_and_removed() {
 
     let removed = admin.remove_agent("bob".into()).await.unwrap();
     assert!(Path::new(&removed.moved_to).join("agent.yaml").exists());
-    assert!(hub.hub.agent_for(&secret).is_none() && admin.tokens().await.unwrap().is_empty());
+    assert!(hub.hub.agent_for(&secret, None).is_none() && admin.tokens().await.unwrap().is_empty());
 }
 
 #[tokio::test]
@@ -56,7 +56,7 @@ async fn a_new_agent_never_inherits_the_tokens_of_one_deleted_by_hand() {
     let secret = issue(&hub, TokenRole::Agent, "ada").await.secret;
     fs::remove_dir_all(hub.home.path().join("agents/ada")).unwrap();
     hub.admin().add_agent(named("ada")).await.unwrap();
-    assert!(hub.hub.agent_for(&secret).is_none());
+    assert!(hub.hub.agent_for(&secret, None).is_none());
 }
 
 #[tokio::test]
@@ -65,15 +65,19 @@ async fn a_token_is_replaced_revoked_or_expires() {
     let admin = hub.admin();
     let old = issue(&hub, TokenRole::Agent, "ada").await;
     let new = admin.replace_token(old.token.id.clone()).await.unwrap();
-    assert!(hub.hub.agent_for(&old.secret).is_none() && hub.hub.agent_for(&new.secret).is_some());
+    assert!(
+        hub.hub.agent_for(&old.secret, None).is_none()
+            && hub.hub.agent_for(&new.secret, None).is_some()
+    );
     assert_refused(admin.revoke_token(old.token.id).await, ErrorKind::NotFound, "no token");
     admin.revoke_token(new.token.id).await.unwrap();
-    assert!(hub.hub.agent_for(&new.secret).is_none());
+    assert!(hub.hub.agent_for(&new.secret, None).is_none());
 
     let lasting =
         |expires_in_ms| NewToken { holder: "ada".into(), expires_in_ms, ..NewToken::default() };
     let brief = admin.issue_token(lasting(Some(1))).await.unwrap();
-    until("the expiry", async || hub.hub.agent_for(&brief.secret).is_none().then_some(())).await;
+    until("the expiry", async || hub.hub.agent_for(&brief.secret, None).is_none().then_some(()))
+        .await;
     assert_eq!(admin.agents().await.unwrap()[0].token_count, 0);
     assert_refused(
         admin.issue_token(lasting(Some(u64::MAX))).await,
@@ -85,7 +89,9 @@ async fn a_token_is_replaced_revoked_or_expires() {
 #[tokio::test]
 async fn a_named_admin_is_audited_and_a_read_only_one_only_looks() {
     let hub = TestHub::start(json!({}), &[("ada", "")]).await;
-    let holding = |token: IssuedToken| hub.hub.admin(hub.hub.operator_for(&token.secret).unwrap());
+    let holding = |token: IssuedToken| {
+        hub.service.for_operator(hub.hub.authenticator().operator(&token.secret, None).unwrap())
+    };
     let kim = holding(issue(&hub, TokenRole::Admin, "kim").await);
     let viewer = holding(issue(&hub, TokenRole::ReadOnly, "grafana").await);
 
@@ -109,20 +115,23 @@ async fn a_named_admin_is_audited_and_a_read_only_one_only_looks() {
 async fn a_login_code_works_once_and_only_while_its_token_does() {
     let hub = TestHub::start(json!({}), &[]).await;
     let token = issue(&hub, TokenRole::ReadOnly, "grafana").await;
-    let operator = hub.hub.operator_for(&token.secret).unwrap();
-    let admin = hub.hub.admin(operator.clone());
+    let operator = hub.hub.authenticator().operator(&token.secret, None).unwrap();
+    let admin = hub.service.for_operator(operator.clone());
     let code = async || {
         admin.login_link().await.unwrap().url.split_once("/login?code=").unwrap().1.to_owned()
     };
     let (used, outlived, late) =
         (code().await, code().await, hub.admin().login_link().await.unwrap().url);
 
-    assert_eq!(hub.hub.redeem_login_code(&used), Some(operator));
-    assert_eq!(hub.hub.redeem_login_code(&used), None);
+    assert_eq!(hub.hub.authenticator().redeem_login_code(&used, None), Some(operator));
+    assert_eq!(hub.hub.authenticator().redeem_login_code(&used, None), None);
     hub.admin().revoke_token(token.token.id).await.unwrap();
-    assert_eq!(hub.hub.redeem_login_code(&outlived), None);
+    assert_eq!(hub.hub.authenticator().redeem_login_code(&outlived, None), None);
 
     tokio::time::pause();
     tokio::time::advance(std::time::Duration::from_mins(16)).await;
-    assert_eq!(hub.hub.redeem_login_code(late.split_once('=').unwrap().1), None);
+    assert_eq!(
+        hub.hub.authenticator().redeem_login_code(late.split_once('=').unwrap().1, None),
+        None
+    );
 }

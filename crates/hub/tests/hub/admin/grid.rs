@@ -109,7 +109,7 @@ async fn a_definition_is_counted_once_even_across_a_restart() {
     let costs = async |hub: &TestHub| {
         let log = hub.home.path().join("counted");
         // A tokenizer that keeps what it is given, and finds a token in each character.
-        hub.hub.count_tokens_with(
+        hub.service.count_tokens_with(
             "sh",
             ["-c", r#"tee -a "$0" | awk '{ print length }'"#, log.to_str().unwrap()],
         );

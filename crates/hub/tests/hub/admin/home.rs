@@ -4,8 +4,7 @@ use std::{fs, os::unix::fs::symlink};
 
 use serde_json::json;
 use somahub_api::{Backup, ErrorKind, NewAgent, NewToken, SearchModel, Severity, Switch};
-use somahub_config::Home;
-use somahub_hub::{Hub, Mode};
+use somahub_hub::Mode;
 use tempfile::TempDir;
 
 use super::{EDIT, assert_refused, to};
@@ -56,9 +55,8 @@ async fn a_backup_of_a_running_hub_opens_as_a_home() {
     back_up(copy.path()).await.unwrap();
 
     drop(elsewhere);
-    let copy =
-        TestHub { hub: Hub::open(Home::at(copy.path()), Mode::Offline).await.unwrap(), home: copy };
-    assert!(copy.hub.agent_for(&secret).is_some());
+    let copy = TestHub::open(copy, Mode::Offline).await;
+    assert!(copy.hub.agent_for(&secret, None).is_some());
     assert_eq!(
         (copy.outcomes().await, copy.file("linked/notes.md")),
         (vec!["ok".into()], "kept".into())
@@ -67,10 +65,10 @@ async fn a_backup_of_a_running_hub_opens_as_a_home() {
 
 #[tokio::test]
 async fn what_needs_no_server_works_offline() {
-    let (TestHub { hub, home }, wiki) = TestHub::with_wiki(&[]).await;
+    let (TestHub { hub, home, .. }, wiki) = TestHub::with_wiki(&[]).await;
     hub.shutdown().await;
     let received = wiki.received().len();
-    let hub = TestHub { hub: Hub::open(Home::at(home.path()), Mode::Offline).await.unwrap(), home };
+    let hub = TestHub::open(home, Mode::Offline).await;
     let admin = hub.admin();
 
     admin.add_agent(NewAgent { name: "ada".into(), ..NewAgent::default() }).await.unwrap();

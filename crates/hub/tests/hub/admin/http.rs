@@ -4,7 +4,7 @@ use axum::Extension;
 use reqwest::Method;
 use serde_json::{Value, json};
 use somahub_api::{Access, ActivityFilter, Admin, Client, ErrorKind, FromLoopback, Switch};
-use somahub_hub::Operator;
+use somahub_identity::Operator;
 use tokio::net::TcpListener;
 
 use super::{EDIT, assert_refused, to};
@@ -45,7 +45,7 @@ impl Served {
     async fn locally(hub: &TestHub, operator: Operator) -> Self {
         Self::new(
             somahub_api::routes()
-                .layer(Extension(hub.hub.admin(operator)))
+                .layer(Extension(hub.service.for_operator(operator)))
                 .layer(Extension(FromLoopback)),
         )
         .await
@@ -70,7 +70,7 @@ impl Served {
 #[tokio::test]
 async fn every_operation_ends_over_http_as_it_does_directly() {
     let hub = TestHub::start(json!({}), &[]).await;
-    hub.hub.look_for_clients_in(hub.home.path());
+    hub.service.look_for_clients_in(hub.home.path());
     let client = Served::locally(&hub, Operator::owner()).await.client();
     assert_eq!(try_everything(&client).await, try_everything(&*hub.admin()).await);
 }
@@ -78,9 +78,8 @@ async fn every_operation_ends_over_http_as_it_does_directly() {
 #[tokio::test]
 async fn every_operation_is_refused_to_those_who_may_not_use_it() {
     let hub = TestHub::start(json!({}), &[]).await;
-    hub.hub.look_for_clients_in(hub.home.path());
-    let mut viewer = Operator::owner();
-    viewer.read_only = true;
+    hub.service.look_for_clients_in(hub.home.path());
+    let viewer = hub.operator("vera", somahub_api::TokenRole::ReadOnly).await;
 
     for (name, _, error) in try_everything(&Served::new(somahub_api::routes()).await.client()).await
     {
@@ -90,7 +89,7 @@ async fn every_operation_is_refused_to_those_who_may_not_use_it() {
     {
         assert_eq!(error == Some(ErrorKind::Forbidden), access != Access::Read, "{name}");
     }
-    assert!(hub.changes().await.is_empty());
+    assert_eq!(hub.changes().await, ["operator token.issue"]);
     let remote = Served::new(somahub_api::routes().layer(Extension(hub.admin()))).await;
     for (name, access, error) in try_everything(&remote.client()).await {
         assert_eq!(error == Some(ErrorKind::Forbidden), access == Access::Loopback, "{name}");

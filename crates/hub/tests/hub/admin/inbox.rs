@@ -20,9 +20,12 @@ async fn an_approval_for_a_time_holds_until_it_is_withdrawn() {
     let (admin, ada) = (hub.admin(), hub.agent("ada").await);
     let viewer =
         NewToken { role: TokenRole::ReadOnly, holder: "viewer".into(), ..NewToken::default() };
-    let viewer = hub
-        .hub
-        .admin(hub.hub.operator_for(&admin.issue_token(viewer).await.unwrap().secret).unwrap());
+    let viewer = hub.service.for_operator(
+        hub.hub
+            .authenticator()
+            .operator(&admin.issue_token(viewer).await.unwrap().secret, None)
+            .unwrap(),
+    );
     let decided = async |decision| {
         let deciding = async {
             let call = one_item(&hub).await.approvals.remove(0);

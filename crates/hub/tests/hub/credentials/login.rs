@@ -21,7 +21,7 @@ pub(super) async fn start(authority: &Authority, more: Value) -> (TestHub, TestA
     let more = merged(json!({"supportsParallelToolCalls": true}), &more);
     let servers = json!({"wiki": entry(&authority.wiki, more)});
     let hub = TestHub::start(servers, &[("ada", ""), ("bob", "")]).await;
-    hub.hub.set_url("https://hub.example.com/hub".into());
+    hub.service.set_url("https://hub.example.com/hub".into());
     let ada = hub.agent("ada").await;
     (hub, ada)
 }
@@ -37,7 +37,7 @@ async fn begin(hub: &TestHub, agent: Option<&str>) -> String {
 /// Returns the address that the person was sent to.
 pub(super) async fn log_in(hub: &TestHub, authority: &Authority, agent: Option<&str>) -> String {
     let url = begin(hub, agent).await;
-    hub.hub.finish_login(&authority.consent(&url)).await.unwrap();
+    hub.service.finish_login(&authority.consent(&url)).await.unwrap();
     url
 }
 
@@ -90,7 +90,7 @@ async fn a_wrong_replayed_or_late_state_and_a_wrong_issuer_are_refused() {
     let authority = Authority::start().await;
     let (hub, _) = start(&authority, json!({"auth": {"type": "oauth", "clientId": "mine"}})).await;
     let answer = async || authority.consent(&begin(&hub, None).await);
-    let refusal = async |query: &str| hub.hub.finish_login(query).await.unwrap_err().message;
+    let refusal = async |query: &str| hub.service.finish_login(query).await.unwrap_err().message;
 
     let good = answer().await;
     for wrong in [&good.replace("state=", "state=x"), "code=1", "code=1&state=", ""] {

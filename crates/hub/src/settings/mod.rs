@@ -1,0 +1,81 @@
+//! What all agents share: the config, the secrets, the skills and the telemetry.
+
+mod telemetry;
+
+use std::sync::Arc;
+
+use somahub_config::{Changed, Config, Env, Home, Problem, Skills};
+use somahub_kit::{
+    redact::Redactor,
+    telemetry::{Composite, Telemetry},
+};
+
+use crate::Mode;
+
+#[derive(Clone)]
+pub struct Settings {
+    /// The last one that could be read.
+    pub config: Arc<Config>,
+    /// Why the file on disk is not in effect.
+    pub config_problem: Option<Problem>,
+    pub env: Env,
+    pub skills: Arc<Skills>,
+    /// Why a toolset that the config asks for is not offered.
+    pub toolset_problems: Vec<String>,
+    pub(crate) secrets: Vec<String>,
+    /// Knows those secrets.
+    pub redactor: Redactor,
+    pub(crate) telemetry: Telemetry,
+    sinks: Composite,
+}
+
+impl Settings {
+    pub(crate) fn read(home: &Home, mode: Mode) -> Result<Self, Problem> {
+        let (config, env) = (Arc::new(home.config()?), home.env());
+        Ok(Self {
+            skills: Arc::new(home.skills(&config, &env)),
+            sinks: match mode {
+                Mode::Serve => telemetry::sinks(&config.telemetry, &env),
+                Mode::Offline => Composite::new(),
+            },
+            redactor: Redactor::credentials(),
+            telemetry: Telemetry::default(),
+            config_problem: None,
+            toolset_problems: Vec::new(),
+            secrets: Vec::new(),
+            config,
+            env,
+        })
+    }
+
+    /// May block for a while, since checking a skill's requirements runs programs.
+    pub(crate) fn read_again(&self, home: &Home, changed: &Changed) -> Self {
+        let mut read = self.clone();
+        match changed {
+            Changed::Config => match home.config() {
+                Ok(config) => (read.config, read.config_problem) = (Arc::new(config), None),
+                Err(problem) => {
+                    tracing::warn!("{problem}; the last good config stays in effect");
+                    read.config_problem = Some(problem);
+                }
+            },
+            Changed::Env => read.env = home.env(),
+            Changed::Skills | Changed::Agent(_) => {}
+        }
+        read.skills = Arc::new(home.skills(&read.config, &read.env));
+        if read.config.telemetry != self.config.telemetry || read.env != self.env {
+            read.sinks = telemetry::sinks(&read.config.telemetry, &read.env);
+        }
+        read
+    }
+
+    /// `agents` gives each agent's own variables.
+    pub(crate) fn learn_secrets<'a>(&mut self, agents: impl Iterator<Item = &'a Env>) {
+        let secrets =
+            self.config.secrets(&self.env).into_iter().chain(agents.flat_map(Env::secrets));
+        self.secrets = secrets.collect();
+        self.redactor = Redactor::credentials().with_secrets(&self.secrets);
+        self.telemetry =
+            telemetry::over(self.sinks.clone(), &self.config.telemetry, self.redactor.clone());
+    }
+}
