@@ -12,6 +12,7 @@ mod home;
 pub mod import;
 mod problem;
 pub mod schema;
+pub mod secret;
 mod server;
 mod skill;
 mod text;

@@ -14,8 +14,8 @@ use somahub_policy::ServerName;
 use crate::{
     Audit, Auth, Cause, Env, Exec, Feedback, Home, Http, Listener, Problem, Search, Server,
     ServerEntry, SkillSettings, Telemetry, Transport, Web,
-    env::secrets,
-    server, text,
+    env::REFERENCE,
+    secret, server, text,
     yaml::{
         self, Entry, Node,
         de::{Reader, Stray},
@@ -181,8 +181,13 @@ impl Config {
 
     /// The secrets that are written out in a server's entry, a parked one too, longest first.
     pub fn entry_secrets(&self, server: &str) -> Vec<String> {
-        let mut found =
-            self.entry(server).map(|entry| secrets::in_entry("", entry, false)).unwrap_or_default();
+        let mut found = Vec::new();
+        secret::walk("", self.entry(server).unwrap_or(&Json::Null), &mut |place, template| {
+            let text = Env::default().fill(template);
+            let spots = secret::spots(place, &text).into_iter();
+            found.extend(spots.map(|spot| text[spot.range].to_owned()));
+        });
+        found.retain(|secret| secret.len() >= 4 && !REFERENCE.is_match(secret));
         found.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
         found.dedup();
         found
@@ -194,20 +199,22 @@ impl Config {
         Problem { line, ..cause.into_problem().in_file(&self.file).into_warning() }
     }
 
-    /// The secrets of every section and of every server whose variables are set, for the redactor.
+    /// Every secret of `env` and of this file, for the redactors: also those of an entry that is
+    /// parked or lacks a variable, and the defaults of variables that are set.
     pub fn secrets(&self, env: &Env) -> Vec<String> {
-        let mut found = env.secrets();
-        for (name, template) in self.credentials() {
-            if let Ok(expanded) = env.expand(template) {
-                found.extend(secrets::worth_redacting(name, &expanded.value));
-                found.extend(expanded.secrets);
+        let (mut found, unset) = (env.secrets(), Env::default());
+        let mut judge = |place: secret::Place<'_>, template: &str| {
+            found.extend(env.secrets_in(place, template));
+            if template.contains(":-") {
+                found.extend(unset.secrets_in(place, template));
             }
+        };
+        let sections = self.written.as_object().into_iter().flatten();
+        for (key, section) in sections.filter(|(key, _)| *key != "mcp") {
+            secret::walk(key, section, &mut judge);
         }
-        let transports = self.servers.values().filter_map(|s| s.transport.expand(env).ok());
-        found.extend(transports.flat_map(|transport| transport.secrets));
-        found.sort();
-        found.dedup();
-        found
+        self.entries.values().for_each(|(_, entry)| secret::walk("", entry, &mut judge));
+        secret::distinct(found)
     }
 
     /// The files that it names which hold secrets, wherever they are. A parked entry's count too.
@@ -226,28 +233,6 @@ impl Config {
         });
         let key = self.server.tls.as_ref().map(|tls| tls.key.clone());
         logins.chain(parked).chain(key).chain(self.telemetry.file.clone()).collect()
-    }
-
-    /// The values outside `mcp` that take `${VAR}`, each with a name that says how secret it is.
-    fn credentials(&self) -> Vec<(&str, &String)> {
-        let github = self.feedback.iter().flat_map(|feedback| &feedback.github);
-        let webhook = self.feedback.as_ref().and_then(|feedback| feedback.webhook.as_ref());
-        let brave = self.web.iter().flat_map(|web| &web.brave);
-        let otlp = self.telemetry.otlp.as_ref();
-        let maps = [
-            webhook.map(|w| &w.headers),
-            otlp.map(|o| &o.headers),
-            self.exec.as_ref().map(|e| &e.env),
-        ];
-
-        let mut all: Vec<_> = github.map(|github| ("token", &github.token)).collect();
-        all.extend(brave.flat_map(|brave| &brave.api_key).map(|key| ("key", key)));
-        all.extend(webhook.map(|webhook| ("secret", &webhook.url)));
-        all.extend(otlp.map(|otlp| ("url", &otlp.endpoint)));
-        all.extend(
-            maps.into_iter().flatten().flatten().map(|(name, value)| (name.as_str(), value)),
-        );
-        all
     }
 }
 

@@ -1,14 +1,16 @@
 //! The values behind `${VAR}`, and their expansion.
 
 pub(crate) mod file;
-pub(crate) mod secrets;
 
 use std::{collections::BTreeMap, fmt, path::Path, sync::LazyLock};
 
-use regex::Regex;
-
-use crate::{Cause, Home, Problem};
+use regex::{Captures, Regex};
 use somahub_policy::AgentName;
+
+use crate::{
+    Cause, Home, Problem,
+    secret::{self, Place},
+};
 
 /// The env files of a folder, in the order in which they are read. We write to the last.
 pub(crate) const FILES: [&str; 2] = ["somora.env", "somahub.env"];
@@ -20,7 +22,7 @@ pub(crate) static REFERENCE: LazyLock<Regex> =
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Env {
     values: BTreeMap<String, String>,
-    /// The values from env files that look like secrets.
+    /// The secrets in the values from env files.
     secrets: Vec<String>,
     problems: Vec<Problem>,
 }
@@ -67,13 +69,13 @@ impl Env {
     pub fn with(&self, more: impl IntoIterator<Item = (String, String)>) -> Self {
         let mut env = self.clone();
         for (name, value) in more {
-            env.secrets.extend(secrets::worth_redacting(&name, &value));
+            env.secrets.extend(secret::values(Place::Setting(&name), &value));
             env.values.insert(name, value);
         }
         env
     }
 
-    /// What the env files hold that must stay out of logs, whether or not a server uses it.
+    /// The secrets that the env files hold, whether or not a server uses them.
     pub fn secrets(&self) -> Vec<String> {
         self.secrets.clone()
     }
@@ -92,19 +94,34 @@ impl Env {
 
     /// Fills in `${VAR}` and `${VAR:-default}`. A value is never expanded again.
     pub fn expand(&self, template: &str) -> Result<Expanded<String>, ExpandError> {
-        let mut expanded = Expanded { value: String::new(), secrets: Vec::new() };
-        let mut done = 0;
-        for reference in REFERENCE.captures_iter(template) {
-            let (name, default) = (&reference[1], reference.get(2).map(|text| text.as_str()));
-            let value =
-                self.get(name).or(default).ok_or_else(|| ExpandError::Missing(name.into()))?;
-            let place = reference.get_match();
-            expanded.value.extend([&template[done..place.start()], value]);
-            expanded.secrets.extend(secrets::worth_redacting(name, value));
-            done = place.end();
+        let mut references = REFERENCE.captures_iter(template);
+        match references.find(|reference| self.value_of(reference).is_none()) {
+            Some(unset) => Err(ExpandError::Missing(unset[1].into())),
+            None => {
+                let secrets = self.secrets_in(Place::Setting(""), template);
+                Ok(Expanded { value: self.fill(template), secrets })
+            }
         }
-        expanded.value.push_str(&template[done..]);
-        Ok(expanded)
+    }
+
+    /// Like [`Env::expand`], but a variable that is not set stays as it is written.
+    pub(crate) fn fill(&self, template: &str) -> String {
+        let value = |found: &Captures<'_>| self.value_of(found).unwrap_or(&found[0]).to_owned();
+        REFERENCE.replace_all(template, value).into_owned()
+    }
+
+    /// The secrets that `template` holds at its place, and those that its variables are by name.
+    pub(crate) fn secrets_in(&self, place: Place<'_>, template: &str) -> Vec<String> {
+        let mut found = secret::values(place, &self.fill(template));
+        for reference in REFERENCE.captures_iter(template) {
+            let value = self.value_of(&reference).unwrap_or_default();
+            found.extend(secret::values(Place::Setting(&reference[1]), value));
+        }
+        found
+    }
+
+    fn value_of<'a>(&'a self, reference: &Captures<'a>) -> Option<&'a str> {
+        self.get(&reference[1]).or(reference.get(2).map(|default| default.as_str()))
     }
 
     pub(crate) fn has(&self, name: &str) -> bool {

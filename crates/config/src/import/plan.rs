@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 use somahub_policy::ServerName;
 use url::Url;
 
-use super::{Draft, Found, ImportError, Secrets, SkipReason, Skipped, variables};
+use super::{Draft, Found, ImportError, Secrets, SkipReason, Skipped, variables::Vault};
 use crate::{
     Cause, Config, Env, Server, ServerEntry, Transport,
     env::REFERENCE,
@@ -68,7 +68,8 @@ impl NewServer {
 
     fn new(name: ServerName, draft: Draft, env: &Env, home: &Path) -> Self {
         let Draft { name: source_name, mut entry, mut notes } = draft;
-        let secrets = variables::extract_secrets(&name, &mut entry, env);
+        let secrets = Vault { server: &name, env, secrets: Secrets::new(), notes: &mut notes }
+            .extract(&mut entry);
         let unset: BTreeSet<_> = (entry.templates())
             .flat_map(|text| REFERENCE.captures_iter(text))
             .filter(|found| found.get(2).is_none())

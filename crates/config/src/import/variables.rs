@@ -7,7 +7,8 @@ use regex::{Captures, Regex};
 use super::Secrets;
 use crate::{
     Env, ServerEntry,
-    env::{REFERENCE, secrets},
+    env::REFERENCE,
+    secret::{self, Place},
     text::regex,
 };
 
@@ -87,65 +88,78 @@ fn variable_name(server: &str, hint: &str) -> String {
     if name.starts_with(|c: char| c.is_ascii_digit()) { format!("_{name}") } else { name }
 }
 
-/// Replaces the secrets in `entry` by variables that are free in `env`, or have that very value.
-pub(super) fn extract_secrets(server: &str, entry: &mut ServerEntry, env: &Env) -> Secrets {
-    let mut vault = Vault { server, env, secrets: Secrets::new() };
-    for (name, value) in entry.headers.iter_mut().chain(&mut entry.env) {
-        let secret =
-            secrets::split_scheme(value).map_or(value.as_str(), |(_, rest)| rest).to_owned();
-        if secrets::is_likely_secret(name, &secret) || !secrets::places_in_url(value).is_empty() {
-            vault.hide(value, &secret, name);
-        }
-    }
-    if let Some(value) = entry.auth.as_mut().and_then(|auth| auth.client_secret.as_mut()) {
-        vault.hide(value, &value.clone(), "client_secret");
-    }
-    let in_arguments = secrets::in_arguments(&entry.args);
-    let in_arguments: Vec<_> =
-        in_arguments.map(|(at, name, s)| (at, name.to_owned(), s.to_owned())).collect();
-    for (index, name, secret) in in_arguments {
-        vault.hide(&mut entry.args[index], &secret, &name);
-    }
-    for text in entry.url.iter_mut().chain(&mut entry.args) {
-        // From the end, so that the places of the others stay right.
-        for place in secrets::places_in_url(text).into_iter().rev() {
-            if let Some(reference) = vault.keep(&text[place.clone()], "key") {
-                text.replace_range(place, &reference);
-            }
-        }
-    }
-    vault.secrets
-}
-
-struct Vault<'a> {
-    server: &'a str,
-    env: &'a Env,
-    secrets: Secrets,
+/// Takes the secrets out of an entry, for the env file.
+pub(super) struct Vault<'a> {
+    pub(super) server: &'a str,
+    pub(super) env: &'a Env,
+    pub(super) secrets: Secrets,
+    pub(super) notes: &'a mut Vec<String>,
 }
 
 impl Vault<'_> {
-    /// Replaces `secret`, which ends `text`.
-    fn hide(&mut self, text: &mut String, secret: &str, hint: &str) {
-        if let (Some(at), Some(reference)) = (text.rfind(secret), self.keep(secret, hint)) {
-            text.replace_range(at..at + secret.len(), &reference);
+    /// Replaces the secrets in `entry` by variables that are free, or have that very value.
+    pub(super) fn extract(mut self, entry: &mut ServerEntry) -> Secrets {
+        for (name, value) in &mut entry.headers {
+            self.hide(Place::Header(name), value);
         }
+        for (name, value) in &mut entry.env {
+            self.hide(Place::Setting(name), value);
+        }
+        if let Some(value) = entry.auth.as_mut().and_then(|auth| auth.client_secret.as_mut()) {
+            self.hide(Place::Setting("client_secret"), value);
+        }
+        let words = entry.args.clone();
+        for (index, argument) in entry.args.iter_mut().enumerate() {
+            self.hide(Place::among(&words, index), argument);
+        }
+        entry.url.iter_mut().for_each(|url| self.hide(Place::Setting("url"), url));
+        self.secrets
     }
 
-    /// The reference that now stands for `secret`, unless that has a variable in it already or
-    /// does not fit on a line of the env file.
-    fn keep(&mut self, secret: &str, hint: &str) -> Option<String> {
-        if secret.is_empty() || REFERENCE.is_match(secret) || secret.contains(['\r', '\n']) {
-            return None;
+    fn hide(&mut self, place: Place<'_>, text: &mut String) {
+        let written = self.without_secret_defaults(place, text);
+        let references: Vec<_> = REFERENCE.find_iter(&written).map(|found| found.range()).collect();
+        *text = secret::replace(place, &written, |spot| {
+            let next = references.partition_point(|reference| reference.end <= spot.range.start);
+            let is_literal = references.get(next).is_none_or(|it| it.start >= spot.range.end);
+            is_literal.then(|| self.keep(&written[spot.range.clone()], &spot.name))
+        });
+    }
+
+    /// A `${VAR:-secret}` becomes a reference to whichever of the two is in force.
+    fn without_secret_defaults(&mut self, place: Place<'_>, text: &str) -> String {
+        if !text.contains(":-") {
+            return text.to_owned();
         }
-        let stem = variable_name(self.server, hint);
-        let numbered = (2..).map(|number| format!("{stem}_{number}"));
-        let name = std::iter::once(stem.clone()).chain(numbered).find(|name| {
-            match self.secrets.get(name).map(String::as_str).or(self.env.get(name)) {
-                Some(value) => value == secret,
-                None => !self.env.has(name),
+        let secrets = Env::default().secrets_in(place, text);
+        let rewritten = REFERENCE.replace_all(text, |found: &Captures<'_>| {
+            let (name, default) = (&found[1], found.get(2).map_or("", |it| it.as_str()));
+            if !secrets.iter().any(|secret| default.contains(secret)) {
+                return found[0].to_owned();
             }
-        })?;
-        self.secrets.insert(name.clone(), secret.to_owned());
-        Some(format!("${{{name}}}"))
+            let reference = match self.env.get(name) {
+                Some(_) => format!("${{{name}}}"),
+                None => self.keep(default, name),
+            };
+            self.notes.push(format!("The default of {name} is a secret, so {reference} is used."));
+            reference
+        });
+        rewritten.into_owned()
+    }
+
+    /// The reference that now stands for `secret`.
+    fn keep(&mut self, secret: &str, hint: &str) -> String {
+        let stem = variable_name(self.server, hint);
+        let mut name = stem.clone();
+        for number in 2.. {
+            match self.secrets.get(&name).map(String::as_str).or(self.env.get(&name)) {
+                Some(value) if value == secret => break,
+                None if !self.env.has(&name) => break,
+                _ => name = format!("{stem}_{number}"),
+            }
+        }
+        let reference = format!("${{{name}}}");
+        self.secrets.insert(name, secret.to_owned());
+        reference
     }
 }

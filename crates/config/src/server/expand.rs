@@ -5,7 +5,8 @@ use std::path::Path;
 use super::{Auth, Server, Stdio, Transport};
 use crate::{
     Env, ExpandError, Expanded, Home,
-    env::{REFERENCE, secrets},
+    env::REFERENCE,
+    secret::{self, Place},
     text,
 };
 
@@ -13,28 +14,24 @@ impl Transport {
     /// Fills in `${VAR}`, and for a command also a leading `~`. The secrets include those that
     /// are written in the entry itself.
     pub fn expand(&self, env: &Env) -> Result<Expanded<Self>, ExpandError> {
-        let (mut value, mut secrets) = (self.clone(), Vec::new());
+        let mut value = self.clone();
         let is_command = matches!(self, Self::Stdio(_));
-        for (name, text) in value.templates() {
-            let expanded = env.expand(text)?;
+        for (place, text) in value.templates() {
+            let filled = env.expand(text)?.value;
             // In a variable's value, `~` is text: it may be how a password begins.
-            let is_path = is_command && (name.is_none() || text.starts_with('~'));
-            *text = if is_path { text::expand_tilde(&expanded.value) } else { expanded.value };
-            secrets.extend(expanded.secrets);
-            // A value with no name, such as an argument, is judged only if it is a URL.
-            secrets.extend(match name {
-                Some(name) => secrets::worth_redacting(name, text),
-                None => secrets::in_url(text),
-            });
+            let is_path = is_command && (place.is_none() || text.starts_with('~'));
+            *text = if is_path { text::expand_tilde(&filled) } else { filled };
         }
-        if let Self::Stdio(stdio) = &value {
-            let found = secrets::in_arguments(&stdio.args);
-            secrets
-                .extend(found.flat_map(|(_, _, value)| secrets::worth_redacting("secret", value)));
+        Ok(Expanded { value, secrets: self.secrets(env) })
+    }
+
+    fn secrets(&self, env: &Env) -> Vec<String> {
+        let (mut transport, mut found, mut previous) = (self.clone(), Vec::new(), "");
+        for (place, text) in transport.templates() {
+            found.extend(env.secrets_in(place.unwrap_or(Place::After(previous)), text));
+            previous = text;
         }
-        secrets.sort();
-        secrets.dedup();
-        Ok(Expanded { value, secrets })
+        secret::distinct(found)
     }
 
     /// What `env` has for each variable that this names, also where another is missing.
@@ -45,36 +42,40 @@ impl Transport {
         references.map(|reference| env.get(&reference[1]).map(Into::into)).collect()
     }
 
-    /// Each text that may hold variables, with the name that it goes by, if it has one.
-    fn templates(&mut self) -> Vec<(Option<&str>, &mut String)> {
-        let (plain, named): (Vec<&mut String>, Vec<_>) = match self {
+    /// Each text that may hold variables, with its place unless it is a word of the command line.
+    fn templates(&mut self) -> Vec<(Option<Place<'_>>, &mut String)> {
+        let setting = |name, text| (Some(Place::Setting(name)), text);
+        match self {
             Self::Http(http) => {
-                let mut named: Vec<_> = http.headers.iter_mut().map(by_name).collect();
-                let mut plain = vec![&mut http.url];
+                let headers = http.headers.iter_mut();
+                let mut all = vec![setting("url", &mut http.url)];
+                all.extend(headers.map(|(name, text)| (Some(Place::Header(name)), text)));
                 match &mut http.auth {
                     Some(Auth::Oauth(oauth)) => {
-                        plain.extend(&mut oauth.client_id);
-                        named.extend(oauth.client_secret.iter_mut().map(|it| (Some("secret"), it)));
+                        all.extend(oauth.client_id.as_mut().map(|id| setting("id", id)));
+                        all.extend(oauth.client_secret.as_mut().map(|it| setting("secret", it)));
                     }
-                    Some(Auth::OauthRefresh(auth)) => plain.push(&mut auth.token_endpoint),
+                    Some(Auth::OauthRefresh(auth)) => {
+                        all.push(setting("url", &mut auth.token_endpoint));
+                    }
                     None => {}
                 }
-                (plain, named)
+                all
             }
             Self::Stdio(Stdio { command, args, cwd, env }) => {
-                let words = [command].into_iter().chain(args).chain(cwd);
-                (words.collect(), env.iter_mut().map(by_name).collect())
+                let words = cwd.iter_mut().chain([command]).chain(args).map(|word| (None, word));
+                words.chain(env.iter_mut().map(|(name, text)| setting(name, text))).collect()
             }
-        };
-        plain.into_iter().map(|text| (None, text)).chain(named).collect()
+        }
     }
 }
 
-fn by_name<'a>((name, text): (&'a String, &'a mut String)) -> (Option<&'a str>, &'a mut String) {
-    (Some(name), text)
-}
-
 impl Server {
+    /// The secrets that this server is given, as far as its variables are set.
+    pub fn secrets(&self, env: &Env) -> Vec<String> {
+        self.transport.secrets(env)
+    }
+
     /// The argument, as written, that hands this server the hub's home: a folder above it, the home
     /// itself, or its agents' rules.
     pub fn covers(&self, home: &Home, env: &Env) -> Option<String> {

@@ -1,4 +1,4 @@
-//! Env files, `${VAR}`, and which values count as secrets.
+//! Env files and `${VAR}`.
 
 use somahub_config::{Env, ExpandError};
 use somahub_policy::AgentName;
@@ -52,31 +52,6 @@ fn variables_expand_once() {
 }
 
 #[test]
-fn secrets_are_reported_wherever_they_are_written() {
-    let config = r#"
-mcp:
-  servers:
-    a:
-      url: https://me:marker-1@a.test/mcp?key=marker-2&page=3
-      headers: {Authorization: Bearer marker-3, X-Team: "${T_TEAM}", Accept: application/json}
-    b:
-      command: run
-      args: [--api-key, marker-5, --token=marker-6, "postgres://u:marker-7@db/x", "${T_DIR}", "@scope/server-name"]
-      env: {ANYTHING: marker-8, NODE_ENV: production, PORT: 8080}
-web: {brave: {apiKey: marker-9}}
-"#;
-    let home = Scratch::with(&[
-        ("config.yaml", config),
-        ("somahub.env", "T_TEAM=marker-4\nT_DIR=/srv/notes\n"),
-    ]);
-    let config = home.config().unwrap();
-    let expected = (1..=9).map(|number| format!("marker-{number}"));
-    let expected: Vec<_> = ["Bearer marker-3".to_owned()].into_iter().chain(expected).collect();
-    assert_eq!(config.secrets(&home.env()), expected);
-    assert!(!format!("{config:?}").contains("marker"));
-}
-
-#[test]
 fn setting_a_variable_keeps_the_other_lines() {
     let home = Scratch::with(&[("somahub.env", "# Keys\r\nexport T_A=1\r\nT_B=2")]);
     home.set_env("T_A", "it's # \"new\"").unwrap();
@@ -86,49 +61,33 @@ fn setting_a_variable_keeps_the_other_lines() {
         "# Keys\r\nexport T_A='it's # \"new\"'\r\nT_B=2\r\nT_C=3\r\n"
     );
     assert_eq!(home.env().get("T_A"), Some("it's # \"new\""));
-    assert!(home.set_env("T_A", "1\nT_B=planted").is_err());
     assert!(home.set_env("T_B=planted\nT_A", "1").is_err());
 }
 
 #[test]
-fn an_entry_that_does_not_load_still_gives_up_its_secrets() {
-    let config = r#"
-mcp:
-  servers:
-    a:
-      url: https://a.test/mcp?key=marker-1&token=${T_UNSET}
-      command: npx a --token marker-2
-      header: {Authorization: marker-3}
-      headers: {Authorization: "Bearer ${T_UNSET}", X-Key: "${T_UNSET:-marker-4}"}
-      args: [--api-key, marker-5, /srv/notes]
-      env: {ANYTHING: marker-6}
-      auth: {type: oauth, clientSecret: marker-7, credentialKey: name, tokenEndpoint: "https://a.test"}
-"#;
-    let config = Scratch::with(&[("config.yaml", config)]).config().unwrap();
-    assert_eq!(
-        config.entry_secrets("a"),
-        (1..=7).map(|n| format!("marker-{n}")).collect::<Vec<_>>()
-    );
-}
-
-#[test]
-fn a_secret_beside_or_inside_a_variable_is_found() {
-    for entry in [
-        r#"{url: "http://a.test:${T_PORT}/mcp?key=marker-1"}"#,
-        r#"{url: "http://me:marker-1@${T_HOST}/mcp"}"#,
-        r#"{url: "http://a.test/mcp?key=${T_UNSET:-marker-1}"}"#,
-        r#"{url: "http://a.test:port/mcp?key=marker-1"}"#,
-        r#"{command: a, args: [--token, "${T_UNSET:-marker-1}"]}"#,
-    ] {
-        let config = format!("mcp: {{servers: {{a: {entry}}}}}");
-        let config = Scratch::with(&[("config.yaml", &config)]).config().unwrap();
-        assert_eq!(config.entry_secrets("a"), ["marker-1"], "{entry}");
+fn setting_a_variable_changes_only_its_value() {
+    let cases = [
+        ("T_A=old # rotates in May\n", "T_A=new # rotates in May\n"),
+        ("export T_A = \"a # b\"   # why\r\n", "export T_A = new   # why\r\n"),
+        ("T_A= # ask Kim", "T_A=new # ask Kim"),
+        ("# T_A=older\nT_A='old'\t# 'why'\n", "# T_A=older\nT_A=new\t# 'why'\n"),
+    ];
+    for (before, after) in cases {
+        let home = Scratch::with(&[("somahub.env", before)]);
+        home.set_env("T_A", "new").unwrap();
+        assert_eq!(home.read("somahub.env"), after);
     }
 }
 
-#[test]
-fn a_value_that_only_holds_a_url_is_a_secret_as_a_whole() {
-    let value = "AccountKey=abcdef;BlobEndpoint=https://a.test/";
-    let env = format!("T_STORAGE={value}\nT_SITE=https://a.test/docs");
-    assert_eq!(Scratch::with(&[("somahub.env", &env)]).env().secrets(), [value]);
+proptest::proptest! {
+    #![proptest_config(crate::seeded(200))]
+
+    #[test]
+    fn any_value_reads_back_and_sets_no_other(value in "(T_B=x|[ #'\"\\\\$n\r\né]){1,10}") {
+        let home = Scratch::with(&[("somahub.env", "T_A=old # it's 'why'\n")]);
+        home.set_env("T_A", &value).unwrap();
+        let env = home.env();
+        proptest::prop_assert_eq!((env.get("T_A"), env.get("T_B")), (Some(&*value), None));
+        proptest::prop_assert!(home.read("somahub.env").ends_with(" # it's 'why'\n"));
+    }
 }

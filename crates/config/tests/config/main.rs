@@ -7,6 +7,7 @@ mod env;
 mod home;
 mod import;
 mod manual;
+mod secrets;
 mod settings;
 mod skills;
 mod watching;
