@@ -6,7 +6,10 @@ use somahub_api::{
     ProposalDecision, Question, QuestionAnswer, Source,
 };
 use somahub_config::Home;
-use somahub_hub::inbox::Decision;
+use somahub_hub::{
+    inbox::Decision,
+    proposal::{arguments_without_secrets, text_without_secrets},
+};
 use somahub_store::{self as store, DefinitionChange, now_ms};
 use somahub_wire::Json;
 
@@ -39,8 +42,9 @@ impl Operations {
             // Whoever decides must see the arguments whole. Whoever cannot sees what the audit keeps.
             let redactor = &self.hub.snapshot().settings.redactor;
             for approval in &mut approvals {
-                approval.arguments =
-                    redactor.json(&Json::parse(approval.arguments.clone())?).into_owned();
+                let arguments = Json::parse(approval.arguments.clone())?;
+                let arguments = arguments_without_secrets(&approval.tool, arguments);
+                approval.arguments = redactor.json(&arguments).into_owned();
             }
         }
         let questions = self.hub.inbox().questions.open();
@@ -230,15 +234,16 @@ fn proposal(proposed: store::Proposal, home: &Home, hub_url: &str, may_decide: b
             None => Err(Error::invalid(drafts::left_out(&plan).join(" "))),
         }
     });
+    let shown = |text: String| if may_decide { text } else { text_without_secrets(&text) };
     let server = server.unwrap_or_else(|error| Draft {
         name: proposed.name,
-        warnings: vec![format!("This cannot be added: {error}")],
+        warnings: vec![shown(format!("This cannot be added: {error}"))],
         ..Draft::default()
     });
     Proposal {
         id: proposed.id.to_string(),
         agent: proposed.agent,
-        reason: proposed.reason,
+        reason: shown(proposed.reason),
         server,
         asked_at: proposed.time_ms,
     }

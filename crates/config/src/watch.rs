@@ -34,7 +34,7 @@ const MAX_LINKS: usize = 40;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Changed {
     Config,
-    /// The home's env files.
+    /// The home's env files, or its admin token.
     Env,
     /// An agent's rules, profile or own env file; also its coming and going.
     Agent(AgentName),
@@ -191,8 +191,10 @@ impl Map {
     fn of(home: &Home) -> Self {
         let mut map = Self::default();
         map.add(home.config_file(), Some(&Changed::Config));
-        for file in env::FILES {
-            map.add(home.path(file), Some(&Changed::Env));
+        for file in
+            env::FILES.map(|name| home.path(name)).into_iter().chain([home.admin_token_file()])
+        {
+            map.add(file, Some(&Changed::Env));
         }
         for name in map.add_list(home.agents_dir()) {
             let Ok(agent) = AgentName::parse(&name) else { continue };

@@ -6,7 +6,7 @@
 //!
 //! | Modules | Job |
 //! |---|---|
-//! | `agent`, `settings`, `server`, `credentials`, `secrets`, `inbox` | What the hub runs on |
+//! | `agent`, `settings`, `server`, `credentials`, `secrets`, `proposal`, `inbox` | What the hub runs on |
 //! | `snapshot` | All that a request needs, as one value |
 //! | `resources`, `search`, `metrics`, `exit` | What is made from a snapshot |
 //! | `call` | The call path |
@@ -25,6 +25,7 @@ pub mod inbox;
 mod mcp;
 mod metrics;
 mod mode;
+pub mod proposal;
 mod rate;
 mod resources;
 pub mod search;

@@ -75,6 +75,11 @@ impl Env {
         env
     }
 
+    /// These values, with those of `own` on top. None if it has none.
+    pub fn under(&self, own: &Self) -> Option<Self> {
+        (!own.values.is_empty()).then(|| self.with(own.values.clone()))
+    }
+
     /// The secrets that the env files hold, whether or not a server uses them.
     pub fn secrets(&self) -> Vec<String> {
         self.secrets.clone()
@@ -93,14 +98,11 @@ impl Env {
     }
 
     /// Fills in `${VAR}` and `${VAR:-default}`. A value is never expanded again.
-    pub fn expand(&self, template: &str) -> Result<Expanded<String>, ExpandError> {
+    pub fn expand(&self, template: &str) -> Result<String, ExpandError> {
         let mut references = REFERENCE.captures_iter(template);
         match references.find(|reference| self.value_of(reference).is_none()) {
             Some(unset) => Err(ExpandError::Missing(unset[1].into())),
-            None => {
-                let secrets = self.secrets_in(Place::Setting(""), template);
-                Ok(Expanded { value: self.fill(template), secrets })
-            }
+            None => Ok(self.fill(template)),
         }
     }
 

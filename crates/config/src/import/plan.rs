@@ -172,8 +172,7 @@ fn free_name(wanted: &str, taken: &mut BTreeSet<String>) -> ServerName {
 
 /// What makes two entries the same server: the same address or command, with the same credentials.
 fn identity(server: &Server, env: &Env) -> Vec<String> {
-    let fill =
-        |text: &String| env.expand(text).map_or_else(|_| text.clone(), |filled| filled.value);
+    let fill = |text: &String| env.fill(text);
     let (words, named): (Vec<_>, _) = match &server.transport {
         Transport::Http(http) => {
             (vec![fill(&http.url).trim_end_matches('/').to_owned()], &http.headers)

@@ -17,7 +17,7 @@ impl Transport {
         let mut value = self.clone();
         let is_command = matches!(self, Self::Stdio(_));
         for (place, text) in value.templates() {
-            let filled = env.expand(text)?.value;
+            let filled = env.expand(text)?;
             // In a variable's value, `~` is text: it may be how a password begins.
             let is_path = is_command && (place.is_none() || text.starts_with('~'));
             *text = if is_path { text::expand_tilde(&filled) } else { filled };
@@ -80,7 +80,7 @@ impl Server {
     /// itself, or its agents' rules.
     pub fn covers(&self, home: &Home, env: &Env) -> Option<String> {
         let Transport::Stdio(stdio) = &self.transport else { return None };
-        let fill = |text: &str| env.expand(text).map(|expanded| expanded.value).unwrap_or_default();
+        let fill = |text: &str| env.expand(text).unwrap_or_default();
         let cwd = text::expand_tilde(&stdio.cwd.as_deref().map(fill).unwrap_or_default());
         let agents = home.root().canonicalize().ok()?.join("agents");
         let covers = |piece: &str| {

@@ -46,7 +46,7 @@ fn the_real_environment_wins_and_an_agent_has_only_its_own() {
 #[test]
 fn variables_expand_once() {
     let env = Env::default().with([("A".into(), "${B}".into()), ("EMPTY".into(), String::new())]);
-    let expand = |template| env.expand(template).map(|expanded| expanded.value);
+    let expand = |template| env.expand(template);
     assert_eq!(expand("<${A}> ${EMPTY:-d} ${NONE:-} $A ${1}").unwrap(), "<${B}> d  $A ${1}");
     assert_eq!(expand("${EMPTY}"), Err(ExpandError::Missing("EMPTY".into())));
 }

@@ -38,7 +38,7 @@ impl Configured {
     pub(super) async fn update(&mut self, views: &Views, settings: &Settings) {
         let Settings { config, env, secrets, .. } = settings;
         let values =
-            |exec: &config::Exec| exec.env.values().map(|value| expand(env, value)).collect();
+            |exec: &config::Exec| exec.env.values().map(|value| env.expand(value)).collect();
         let wanted = config.exec.clone().map(|exec| (exec.clone(), values(&exec)));
         if let Some(wanted) = self.exec.outdated(wanted) {
             let made = exec_toolset(views, wanted.clone()).await;
@@ -111,10 +111,10 @@ async fn exec_toolset(
 fn search_service(wanted: &config::Web, env: &Env) -> Result<Option<web::Search>, ExpandError> {
     let service = wanted.search_provider().map(|provider| match provider {
         SearchProvider::Brave { api_key } => {
-            Ok(web::Search::Brave { api_key: expand(env, api_key)? })
+            Ok(web::Search::Brave { api_key: env.expand(api_key)? })
         }
         SearchProvider::Searxng { base_url } => {
-            Ok(web::Search::Searxng { url: expand(env, base_url)? })
+            Ok(web::Search::Searxng { url: env.expand(base_url)? })
         }
     });
     service.transpose()
@@ -127,13 +127,13 @@ fn feedback_toolset(
 ) -> Result<Toolset, Unusable> {
     let mut feedback = match (&wanted.github, &wanted.webhook) {
         (Some(github), _) => {
-            let issues = GitHub::new(&github.repo, expand(env, &github.token)?);
+            let issues = GitHub::new(&github.repo, env.expand(&github.token)?);
             Feedback::new(github.base_url.iter().fold(issues, GitHub::base_url))
         }
         (None, Some(webhook)) => {
-            let mut hook = Webhook::new(expand(env, &webhook.url)?);
+            let mut hook = Webhook::new(env.expand(&webhook.url)?);
             for (name, value) in &webhook.headers {
-                hook = hook.header(name, expand(env, value)?);
+                hook = hook.header(name, env.expand(value)?);
             }
             Feedback::new(hook)
         }
@@ -151,8 +151,4 @@ fn feedback_toolset(
         feedback = feedback.per_hour(per_hour.get() as usize);
     }
     Ok(toolsets::feedback::toolset(feedback))
-}
-
-fn expand(env: &Env, template: &str) -> Result<String, ExpandError> {
-    Ok(env.expand(template)?.value)
 }

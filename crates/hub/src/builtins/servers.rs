@@ -11,6 +11,7 @@ use somahub_store::{Store, StoreError};
 
 use super::views::{Views, caller};
 use crate::inbox::Inbox;
+use crate::proposal;
 
 #[derive(Clone)]
 pub(super) struct Proposals {
@@ -23,7 +24,7 @@ pub(super) fn tools(views: &Views, proposals: Proposals) -> [Tool; 2] {
     let propose = "Proposes a new MCP server. Nothing runs unless the operator accepts it.";
     [
         Tool::with_state("server_status", status, views.clone(), server_status).read_only(),
-        Tool::with_state("propose_server", propose, proposals, propose_server).destructive(false),
+        Tool::with_state(proposal::TOOL, propose, proposals, propose_server).destructive(false),
     ]
     .map(|tool| tool.open_world(false))
 }

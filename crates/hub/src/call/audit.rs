@@ -18,7 +18,7 @@ use super::{
     target::{Target, judged_part},
     unknown_names::UnknownNames,
 };
-use crate::{exit::text_of, metrics::HubMetrics, snapshot::Snapshot};
+use crate::{exit::text_of, metrics::HubMetrics, proposal, snapshot::Snapshot};
 
 /// In bytes.
 const MAX_ARGUMENTS: usize = 4096;
@@ -68,6 +68,7 @@ impl Audit {
             Some(target) => Cow::Borrowed(target.row.name()),
             None => self.unknown_names.name(asked_for, redactor).into(),
         };
+        let arguments = proposal::arguments_without_secrets(&tool, arguments);
         let server = target.and_then(|target| target.row.server());
         let start = CallStart {
             via: via.or(channel.via()).unwrap_or_default(),

@@ -23,6 +23,8 @@ pub struct Settings {
     /// Why a toolset that the config asks for is not offered.
     pub toolset_problems: Vec<String>,
     pub(crate) secrets: Vec<String>,
+    /// The operator may have written one that does not look like ours.
+    admin_token: Option<String>,
     /// Knows those secrets.
     pub redactor: Redactor,
     pub(crate) telemetry: Telemetry,
@@ -43,6 +45,7 @@ impl Settings {
             config_problem: None,
             toolset_problems: Vec::new(),
             secrets: Vec::new(),
+            admin_token: home.admin_token().ok(),
             config,
             env,
         })
@@ -59,7 +62,10 @@ impl Settings {
                     read.config_problem = Some(problem);
                 }
             },
-            Changed::Env => read.env = home.env(),
+            Changed::Env => {
+                read.env = home.env();
+                read.admin_token = home.admin_token().ok().or(read.admin_token);
+            }
             Changed::Skills | Changed::Agent(_) => {}
         }
         read.skills = Arc::new(home.skills(&read.config, &read.env));
@@ -71,9 +77,13 @@ impl Settings {
 
     /// `agents` gives each agent's own variables.
     pub(crate) fn learn_secrets<'a>(&mut self, agents: impl Iterator<Item = &'a Env>) {
-        let secrets =
-            self.config.secrets(&self.env).into_iter().chain(agents.flat_map(Env::secrets));
-        self.secrets = secrets.collect();
+        self.secrets = self.config.secrets(&self.env);
+        self.secrets.extend(self.admin_token.clone());
+        for env in agents.filter_map(|own| self.env.under(own)) {
+            self.secrets.extend(self.config.secrets(&env));
+        }
+        self.secrets.sort_unstable();
+        self.secrets.dedup();
         self.redactor = Redactor::credentials().with_secrets(&self.secrets);
         self.telemetry =
             telemetry::over(self.sinks.clone(), &self.config.telemetry, self.redactor.clone());

@@ -6,6 +6,8 @@ use somahub_kit::{
     telemetry::{Capture, Composite, Console, NdjsonFile, Otlp, Telemetry, Tracing},
 };
 
+use crate::proposal;
+
 /// A sink that cannot be set up is logged and left out: telemetry never stops the hub.
 pub(super) fn sinks(wanted: &config::Telemetry, env: &Env) -> Composite {
     let mut sinks = Composite::new();
@@ -39,18 +41,21 @@ pub(super) fn over(sinks: Composite, wanted: &config::Telemetry, redactor: Redac
             capture.redact(wanted.redact_input_fields.iter().chain(&own.redact_input_fields));
         own.max_output_size.or(wanted.max_output_size).into_iter().fold(capture, Capture::max_size)
     };
-    let telemetry =
-        Telemetry::new(sinks).redactor(redactor).capture(capture(&config::Capture::default()));
-    wanted.tools.iter().fold(telemetry, |telemetry, (tool, own)| {
+    let usual = config::Capture::default();
+    let proposals = capture(wanted.tools.get(proposal::TOOL).unwrap_or(&usual));
+    let telemetry = Telemetry::new(sinks).redactor(redactor).capture(capture(&usual));
+    let telemetry = wanted.tools.iter().fold(telemetry, |telemetry, (tool, own)| {
         // Records use the full name, and the config may use either.
         let prefix = if tool.contains("__") && !tool.starts_with("mcp__") { "mcp__" } else { "" };
         telemetry.capture_tool(format!("{prefix}{tool}"), capture(own))
-    })
+    });
+    telemetry.capture_tool(proposal::TOOL, proposals.redact(proposal::TEXTS))
 }
 
 fn exporter(wanted: &config::Otlp, env: &Env) -> Result<Otlp, ExpandError> {
-    let exporter = Otlp::new(&env.expand(&wanted.endpoint)?.value, &wanted.service_name);
-    wanted.headers.iter().try_fold(exporter, |exporter, (name, value)| {
-        Ok(exporter.header(name, env.expand(value)?.value))
-    })
+    let exporter = Otlp::new(&env.expand(&wanted.endpoint)?, &wanted.service_name);
+    wanted
+        .headers
+        .iter()
+        .try_fold(exporter, |exporter, (name, value)| Ok(exporter.header(name, env.expand(value)?)))
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use somahub_config::{Changed, Home, Problem, Watcher};
+use somahub_config::{Changed, Home, Instances, Problem, Watcher};
 use somahub_policy::AgentName;
 use tokio::sync::mpsc;
 
@@ -67,10 +67,14 @@ impl Files {
 
     /// Every secret in these files, each with the servers that are given it.
     pub(super) fn secrets(&self) -> Vec<Secret> {
-        self.settings
-            .secrets
-            .iter()
-            .map(|value| Secret { value: value.clone(), server: None })
-            .collect()
+        let Settings { config, env, secrets, .. } = &*self.settings;
+        let agents: Vec<_> = self.agents.values().filter_map(|it| env.under(&it.own_env)).collect();
+        let given = config.servers.iter().flat_map(|(name, server)| {
+            let agents = agents.iter().filter(|_| server.instances != Instances::Shared);
+            let values = agents.chain([env]).flat_map(|env| server.secrets(env));
+            values.map(|value| Secret { value, server: Some(name.clone()) })
+        });
+        let all = secrets.iter().map(|value| Secret { value: value.clone(), server: None });
+        all.chain(given).collect()
     }
 }

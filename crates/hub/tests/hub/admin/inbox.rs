@@ -149,3 +149,42 @@ async fn a_proposed_server_runs_only_once_accepted_and_for_its_proposer() {
     decide(modest.id, true).await.unwrap();
     assert!(ada.sees("wiki__read").await && !hub.agent("bo").await.sees("wiki__read").await);
 }
+
+#[tokio::test]
+async fn the_secrets_of_a_proposal_are_for_those_who_decide() {
+    let telemetry = "telemetry: {file: records.ndjson, captureLevel: full}";
+    let files = [
+        ("config.yaml", telemetry),
+        ("agents/ada/agent.yaml", "hubTools: true"),
+        ("agents/bo/agent.yaml", "hubTools: true\nask: [propose_server]"),
+    ];
+    let hub = TestHub::with_files(files).await;
+    let (ada, bo) = (hub.agent("ada").await, hub.agent("bo").await);
+    let entry = json!({"command": "pay", "args": ["--api-key", "tell-nobody"]});
+    let servers = [
+        json!("npx -y pay --api-key tell-nobody --region eu"),
+        json!("npx pay --token tell-nobody | tee log"),
+        json!(entry.to_string()),
+        entry,
+    ];
+    let proposal = |name: &str, server| json!({"name": name, "server": server, "reason": "It takes --api-key tell-nobody"});
+    for (name, server) in ["a", "b", "c", "d"].into_iter().zip(&servers) {
+        _ = ada.call("propose_server", proposal(name, server)).await;
+    }
+    let asking = proposal("e", &servers[0]);
+    tokio::spawn(async move { bo.call("propose_server", asking).await });
+
+    let viewer = hub.service.for_operator(hub.operator("kim", TokenRole::ReadOnly).await);
+    let inbox = until("the card", async || {
+        viewer.inbox().await.ok().filter(|inbox| !inbox.approvals.is_empty())
+    })
+    .await;
+    assert_eq!(inbox.proposals.len(), 3);
+    assert!(json!(hub.admin().inbox().await.unwrap()).to_string().contains("tell-nobody"));
+    hub.hub.telemetry().flush().await;
+    let audit = json!(hub.audit().await).to_string();
+    assert!(audit.contains("npx -y pay --api-key [REDACTED] --region eu"), "{audit}");
+    for shown in [json!(inbox).to_string(), audit, hub.file("records.ndjson")] {
+        assert!(shown.contains("propose_server") && !shown.contains("tell-nobody"), "{shown}");
+    }
+}
