@@ -34,7 +34,8 @@ impl Store {
         plan: Option<&str>,
     ) -> Result<()> {
         let query = sqlx::query(
-            "INSERT INTO builders VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE
+            "INSERT INTO builders (agent, tasks, plan, updated_ms) VALUES (?1, ?2, ?3, ?4)
+             ON CONFLICT DO UPDATE
              SET tasks = coalesce(?2, tasks), plan = coalesce(?3, plan), updated_ms = ?4",
         );
         let query = query.bind(agent).bind(tasks).bind(plan).bind(now_ms());
@@ -49,13 +50,16 @@ impl Store {
 
     /// Replaces any earlier approval of that tool for that agent.
     pub async fn grant_approval(&self, approval: &Approval) -> Result<()> {
-        sqlx::query("INSERT OR REPLACE INTO approvals VALUES (?, ?, ?, ?)")
-            .bind(&approval.agent)
-            .bind(&approval.tool)
-            .bind(approval.until_ms)
-            .bind(&approval.granted_by)
-            .execute(&mut *self.writer().await?)
-            .await?;
+        sqlx::query(
+            "INSERT OR REPLACE INTO approvals (agent, tool, until_ms, granted_by)
+             VALUES (?, ?, ?, ?)",
+        )
+        .bind(&approval.agent)
+        .bind(&approval.tool)
+        .bind(approval.until_ms)
+        .bind(&approval.granted_by)
+        .execute(&mut *self.writer().await?)
+        .await?;
         Ok(())
     }
 
@@ -63,6 +67,14 @@ impl Store {
     pub async fn approvals(&self) -> Result<Vec<Approval>> {
         let query = sqlx::query_as("SELECT * FROM approvals WHERE until_ms > ? ORDER BY until_ms");
         Ok(query.bind(now_ms()).fetch_all(&mut *self.reader().await?).await?)
+    }
+
+    /// The one in force for this agent and tool.
+    pub async fn allowance(&self, agent: &str, tool: &str) -> Result<Option<Approval>> {
+        let query =
+            sqlx::query_as("SELECT * FROM approvals WHERE agent = ? AND tool = ? AND until_ms > ?");
+        let query = query.bind(agent).bind(tool).bind(now_ms());
+        Ok(query.fetch_optional(&mut *self.reader().await?).await?)
     }
 
     /// Returns whether there was one.
@@ -74,14 +86,13 @@ impl Store {
 
     /// Removes all that a later agent of the same name must not inherit. Audit rows stay.
     pub async fn forget_agent(&self, agent: &str) -> Result<()> {
-        self.catch_up().await;
+        self.audit().forget_agent(agent).await?;
         let statements = [
             "DELETE FROM tokens WHERE role = 'agent' AND owner = ?",
             "DELETE FROM credentials WHERE agent = ? AND agent != ''",
             "DELETE FROM approvals WHERE agent = ?",
             "DELETE FROM builders WHERE agent = ?",
             "DELETE FROM proposals WHERE agent = ?",
-            "DELETE FROM agents_seen WHERE agent = ?",
         ];
         self.forget(agent, &statements).await
     }

@@ -3,7 +3,7 @@
 //! Each is bound to its server and agent, so a value copied into another row does not decrypt.
 
 use std::{
-    fs::{self, File},
+    fs,
     io::{self, Write},
     path::Path,
 };
@@ -17,6 +17,7 @@ use crate::{
     Store,
     database::json_list,
     error::{Result, StoreError},
+    files::{folder_of, sync_folder_of},
 };
 
 impl Store {
@@ -28,8 +29,6 @@ impl Store {
         credential: &[u8],
     ) -> Result<()> {
         let agent = agent.unwrap_or_default();
-        // Holding the writer keeps two first logins from each making a key.
-        let mut writer = self.writer().await?;
         let key = match read_key(self.key_path())? {
             Some(key) => key,
             None => create_key(self.key_path())?,
@@ -39,8 +38,10 @@ impl Store {
         let once = Nonce::assume_unique_for_key(nonce);
         key.seal_in_place_append_tag(once, owner(server, agent), &mut sealed)?;
         sealed.extend(nonce);
-        let query = sqlx::query("INSERT OR REPLACE INTO credentials VALUES (?, ?, ?)");
-        query.bind(server).bind(agent).bind(sealed).execute(&mut *writer).await?;
+        let query = sqlx::query(
+            "INSERT OR REPLACE INTO credentials (server, agent, sealed) VALUES (?, ?, ?)",
+        );
+        query.bind(server).bind(agent).bind(sealed).execute(&mut *self.writer().await?).await?;
         Ok(())
     }
 
@@ -87,20 +88,23 @@ fn read_key(path: &Path) -> Result<Option<LessSafeKey>> {
     }
 }
 
-/// The key is whole and on the disk before anything is encrypted with it.
+/// The key is whole and on the disk before anything is encrypted with it. Of two that are made at
+/// once, both makers use the one that got the name.
 fn create_key(path: &Path) -> Result<LessSafeKey> {
     let bytes: [u8; 32] = generate(&SystemRandom::new())?.expose();
     let write = || {
-        let path = std::path::absolute(path)?;
-        let home = path.parent().unwrap_or(&path);
-        let mut file = tempfile::NamedTempFile::new_in(home)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder_of(path))?;
         file.write_all(&bytes)?;
         file.as_file().sync_all()?;
-        file.persist_noclobber(&path)?;
-        File::open(home)?.sync_all()
+        match file.persist_noclobber(path) {
+            Err(lost) if lost.error.kind() != io::ErrorKind::AlreadyExists => {
+                return Err(lost.error);
+            }
+            _ => sync_folder_of(path)?,
+        }
+        fs::read(path)
     };
-    write().map_err(StoreError::file(path))?;
-    key_from(&bytes, path)
+    key_from(&write().map_err(StoreError::file(path))?, path)
 }
 
 fn key_from(bytes: &[u8], path: &Path) -> Result<LessSafeKey> {

@@ -4,9 +4,7 @@
 //! for a connection in order, and memory stays at two small page caches.
 
 use std::{
-    fs::{File, OpenOptions},
-    io,
-    os::unix::fs::OpenOptionsExt,
+    fs, io, mem,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -19,30 +17,43 @@ use sqlx::{
 };
 use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
 
-use crate::error::{Result, StoreError};
+use crate::{
+    error::{Result, StoreError},
+    files::{FileId, create_private, folder_of, sync_folder_of, try_room, with_suffix},
+    now_ms,
+};
 
 static MIGRATOR: Migrator = sqlx::migrate!("../../migrations");
 
 const WRITER_CACHE_KIB: u32 = 512;
 const READER_CACHE_KIB: u32 = 256;
+/// What SQLite's index of its write-ahead log starts out at.
+const LOG_INDEX_BYTES: usize = 32 << 10;
+const SIDE_FILES: [&str; 2] = ["-wal", "-shm"];
 
 /// A connection on loan.
 pub(crate) type Lease<'a> = MappedMutexGuard<'a, SqliteConnection>;
 
 pub(crate) struct Database {
-    path: PathBuf,
+    location: Location,
     writer: Mutex<Option<SqliteConnection>>,
     reader: Mutex<Option<SqliteConnection>>,
+    /// The files that the connections have open.
+    held: parking_lot::Mutex<Files>,
 }
+
+/// The main file and its side files.
+type Files = [Option<FileId>; 3];
 
 impl Database {
     pub(crate) async fn open(path: PathBuf) -> Result<Self> {
-        let cannot_open = |cause| StoreError::Open { path: path.clone(), cause };
+        let is_cramped = try_room(folder_of(&path), 0, LOG_INDEX_BYTES).is_err();
+        let location = Location { path: path.clone(), is_cramped };
         // SQLite gives its side files the mode of the main one.
         match create_private(&path) {
             Ok(_) => {}
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
-                let found = format_of(&path).await.map_err(cannot_open)?;
+                let found = format_of(&location).await.map_err(|cause| location.failure(cause))?;
                 let known = MIGRATOR.iter().map(|step| step.version).max().unwrap_or(0);
                 if found > known {
                     return Err(StoreError::Newer { path, found, known });
@@ -50,9 +61,13 @@ impl Database {
             }
             Err(cause) => return Err(StoreError::File { path, cause }),
         }
-        let writer = migrated_writer(&path).await.map_err(cannot_open)?;
-        let reader = reading(&path).connect().await.map_err(cannot_open)?;
-        Ok(Self { path, writer: Mutex::new(Some(writer)), reader: Mutex::new(Some(reader)) })
+        let (writer, reader) = location.connect().await?;
+        Ok(Self {
+            writer: Mutex::new(Some(writer)),
+            reader: Mutex::new(Some(reader)),
+            held: location.files().into(),
+            location,
+        })
     }
 
     pub(crate) async fn writer(&self) -> Result<Lease<'_>> {
@@ -63,20 +78,63 @@ impl Database {
         lease(&self.reader).await
     }
 
+    /// Whether the next start would find the files that are being written to.
+    pub(crate) fn is_in_place(&self) -> bool {
+        let is_emptied = self.location.path.metadata().is_ok_and(|file| file.len() == 0);
+        !is_emptied && *self.held.lock() == self.location.files()
+    }
+
+    /// Writes the database anew from the files that are open, which have lost their names. Another
+    /// file that has taken its place is moved aside, and returned.
+    pub(crate) async fn restore(&self) -> Result<Option<PathBuf>> {
+        let path = &self.location.path;
+        let mut writer = self.writer().await?;
+        // With the log empty, the main file is whole by itself at each step below.
+        sqlx::query("PRAGMA wal_checkpoint(TRUNCATE)").execute(&mut *writer).await?;
+        let copy = tempfile::NamedTempFile::new_in(folder_of(path));
+        let copy = copy.map_err(StoreError::file(path))?;
+        write_copy(&mut writer, copy.path()).await?;
+
+        let is_foreign = FileId::at(path).is_some_and(|found| self.held.lock()[0] != Some(found));
+        let aside = is_foreign.then(|| with_suffix(path, &format!(".found-{}", now_ms())));
+        let put_in_place = || {
+            copy.as_file().sync_all()?;
+            aside.iter().try_for_each(|aside| fs::rename(path, aside))?;
+            for side_file in SIDE_FILES.map(|suffix| with_suffix(path, suffix)) {
+                if side_file.exists() {
+                    fs::remove_file(side_file)?;
+                }
+            }
+            copy.persist(path)?;
+            sync_folder_of(path)
+        };
+        put_in_place().map_err(StoreError::file(path))?;
+
+        let (new_writer, new_reader) = self.location.connect().await?;
+        *self.held.lock() = self.location.files();
+        let old_reader = mem::replace(&mut *self.reader().await?, new_reader);
+        let old_writer = mem::replace(&mut *writer, new_writer);
+        // SQLite sees that their main file has moved, and leaves the new side files alone.
+        old_reader.close().await?;
+        old_writer.close().await?;
+        Ok(aside)
+    }
+
     /// Writes a snapshot to a new file, on a connection of its own so that nobody waits for it.
     pub(crate) async fn copy_to(&self, destination: &Path) -> Result<()> {
         let copy = create_private(destination).map_err(StoreError::file(destination))?;
         let written = async {
-            let mut connection = reading(&self.path).connect().await?;
-            let absolute =
-                std::path::absolute(destination).map_err(StoreError::file(destination))?;
-            let name = absolute.as_os_str().as_encoded_bytes();
-            sqlx::query("VACUUM INTO CAST(? AS TEXT)").bind(name).execute(&mut connection).await?;
-            connection.close().await?;
+            if self.is_in_place() {
+                let mut connection = self.location.reading().connect().await?;
+                write_copy(&mut connection, destination).await?;
+                connection.close().await?;
+            } else {
+                write_copy(&mut *self.reader().await?, destination).await?;
+            }
             copy.sync_all().map_err(StoreError::file(destination))
         };
         // Half a backup must not be mistaken for one.
-        written.await.inspect_err(|_| drop(std::fs::remove_file(destination)))
+        written.await.inspect_err(|_| drop(fs::remove_file(destination)))
     }
 
     /// The writer goes last, since only it can fold the write-ahead log into the main file.
@@ -95,43 +153,76 @@ async fn lease(slot: &Mutex<Option<SqliteConnection>>) -> Result<Lease<'_>> {
     MutexGuard::try_map(slot.lock().await, Option::as_mut).map_err(|_| StoreError::Closed)
 }
 
-/// Creates a file that only its owner can read; fails if it exists.
-pub(crate) fn create_private(path: &Path) -> io::Result<File> {
-    OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)
+/// `destination` must be an empty file.
+async fn write_copy(connection: &mut SqliteConnection, destination: &Path) -> Result<()> {
+    let absolute = std::path::absolute(destination).map_err(StoreError::file(destination))?;
+    let name = absolute.as_os_str().as_encoded_bytes();
+    sqlx::query("VACUUM INTO CAST(? AS TEXT)").bind(name).execute(connection).await?;
+    Ok(())
 }
 
-fn options(path: &Path, cache_kib: u32) -> SqliteConnectOptions {
-    SqliteConnectOptions::new()
-        .filename(path)
-        .busy_timeout(Duration::from_secs(5))
-        .statement_cache_capacity(40)
-        .pragma("cache_size", format!("-{cache_kib}"))
-        .disable_statement_logging()
+/// Where the database is, and how it is opened there.
+struct Location {
+    path: PathBuf,
+    /// There is no room for the log's index. It is then kept in memory, which shuts other programs
+    /// out of the database until the next start.
+    is_cramped: bool,
 }
 
-fn reading(path: &Path) -> SqliteConnectOptions {
-    options(path, READER_CACHE_KIB).read_only(true)
-}
-
-async fn migrated_writer(path: &Path) -> sqlx::Result<SqliteConnection> {
-    let mut options = options(path, WRITER_CACHE_KIB)
-        .journal_mode(SqliteJournalMode::Wal)
-        // A revoked token stays revoked after a power cut, and moved journal files can be deleted.
-        .synchronous(SqliteSynchronous::Full)
-        .pragma("temp_store", "MEMORY")
-        .pragma("journal_size_limit", (32 << 20).to_string());
-    // Setting this writes to the file, which an existing one on a full disk would not survive.
-    if path.metadata()?.len() == 0 {
-        options = options.auto_vacuum(SqliteAutoVacuum::Incremental);
+impl Location {
+    fn files(&self) -> Files {
+        let [log, index] = SIDE_FILES;
+        ["", log, index].map(|suffix| FileId::at(&with_suffix(&self.path, suffix)))
     }
-    let mut writer = options.connect().await?;
-    MIGRATOR.run_direct(None, &mut writer, false).await?;
-    Ok(writer)
+
+    fn failure(&self, cause: sqlx::Error) -> StoreError {
+        StoreError::Open { path: self.path.clone(), cause }
+    }
+
+    /// The writer and the reader.
+    async fn connect(&self) -> Result<(SqliteConnection, SqliteConnection)> {
+        let both = async { Ok((self.migrated_writer().await?, self.reading().connect().await?)) };
+        both.await.map_err(|cause| self.failure(cause))
+    }
+
+    fn options(&self, cache_kib: u32) -> SqliteConnectOptions {
+        SqliteConnectOptions::new()
+            .filename(&self.path)
+            .vfs(if self.is_cramped { "unix-excl" } else { "unix" })
+            .busy_timeout(Duration::from_secs(5))
+            .statement_cache_capacity(40)
+            .pragma("cache_size", format!("-{cache_kib}"))
+            .disable_statement_logging()
+    }
+
+    /// `unix-excl` has its effect only on a connection that may write.
+    fn reading(&self) -> SqliteConnectOptions {
+        self.options(READER_CACHE_KIB).read_only(!self.is_cramped)
+    }
+
+    async fn migrated_writer(&self) -> sqlx::Result<SqliteConnection> {
+        let mut options = self
+            .options(WRITER_CACHE_KIB)
+            .journal_mode(SqliteJournalMode::Wal)
+            // A revoked token stays revoked after a power cut, and moved journal files can go.
+            .synchronous(SqliteSynchronous::Full)
+            .pragma("temp_store", "MEMORY")
+            .pragma("journal_size_limit", (32 << 20).to_string());
+        // Setting this writes to the file, which an existing one on a full disk would not survive.
+        if self.path.metadata()?.len() == 0 {
+            options = options.auto_vacuum(SqliteAutoVacuum::Incremental);
+        }
+        let mut writer = options.connect().await?;
+        MIGRATOR.run_direct(None, &mut writer, false).await?;
+        // A transaction then needs no room until it commits, which reading on a full disk relies on.
+        sqlx::query("PRAGMA cache_spill = OFF").execute(&mut writer).await?;
+        Ok(writer)
+    }
 }
 
 /// The newest migration applied to the file, found without writing to it.
-async fn format_of(path: &Path) -> sqlx::Result<i64> {
-    let mut connection = reading(path).connect().await?;
+async fn format_of(location: &Location) -> sqlx::Result<i64> {
+    let mut connection = location.reading().connect().await?;
     let migrated = "SELECT count(*) FROM sqlite_schema WHERE name = '_sqlx_migrations'";
     let newest = "SELECT coalesce(max(version), 0) FROM _sqlx_migrations";
     let format = match sqlx::query_scalar(migrated).fetch_one(&mut connection).await? {
@@ -166,4 +257,10 @@ pub(crate) async fn write_rows<T: Sync>(
 /// A list as one parameter, to be read with `json_each`.
 pub(crate) fn json_list<T: Into<serde_json::Value>>(items: impl IntoIterator<Item = T>) -> String {
     serde_json::Value::from_iter(items).to_string()
+}
+
+/// Reads a list that `json_group_array` packed into one value, as each row fetched is a message
+/// from SQLite's thread.
+pub(crate) fn unpack<T: serde::de::DeserializeOwned>(list: &str) -> Result<Vec<T>> {
+    Ok(serde_json::from_str(list).map_err(|error| sqlx::Error::Decode(error.into()))?)
 }

@@ -90,7 +90,8 @@ impl Store {
 
         let mut writer = self.writer().await?;
         let mut transaction = writer.begin().await?;
-        let first = sqlx::query("INSERT OR IGNORE INTO listed_servers VALUES (?)").bind(server);
+        let first =
+            sqlx::query("INSERT OR IGNORE INTO listed_servers (server) VALUES (?)").bind(server);
         let changes = if first.execute(&mut *transaction).await?.rows_affected() > 0 {
             trust(&mut transaction, server, &offers).await?;
             Vec::new()
@@ -150,7 +151,8 @@ async fn trust(
     server: &str,
     offers: &[(&str, Offer<'_>)],
 ) -> Result<()> {
-    write_rows(db, ("INSERT INTO definitions ", ""), offers, |row, (tool, offer)| {
+    let insert = "INSERT INTO definitions (server, tool, offered, accepted, accepted_text) ";
+    write_rows(db, (insert, ""), offers, |row, (tool, offer)| {
         row.push_bind(server).push_bind(*tool);
         row.push_bind(offer.digest).push_bind(offer.digest).push_bind(offer.text);
     })

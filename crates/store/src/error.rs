@@ -19,6 +19,8 @@ pub enum StoreError {
     Open { path: PathBuf, cause: sqlx::Error },
     #[error("cannot use {}: {cause}", path.display())]
     File { path: PathBuf, cause: io::Error },
+    #[error("the home {} was moved, replaced or deleted while the hub ran", .0.display())]
+    HomeGone(PathBuf),
     #[error("the database failed: {0}")]
     Database(sqlx::Error),
     #[error("the login to `{server}` cannot be decrypted with {}; log in again", key.display())]
@@ -29,6 +31,10 @@ pub enum StoreError {
     TooManyProposals { agent: String, limit: u32 },
     #[error("cannot write the export: {0}")]
     Export(io::Error),
+    #[error("the newest rows are missing, as they still wait in the journal; a backup has them")]
+    Incomplete,
+    #[error("{0} is past this audit's newest row, so it is no cursor from this audit")]
+    ForeignCursor(i64),
     #[error("the system's random numbers or ciphers failed")]
     Cryptography,
     #[error("the store is closed")]
@@ -39,6 +45,15 @@ impl StoreError {
     /// For `map_err` on an operation on `path`.
     pub(crate) fn file(path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::File { path: path.to_owned(), cause }
+    }
+
+    /// Another program holds the database, and has done so for all the time that we wait.
+    pub(crate) fn is_busy(&self) -> bool {
+        const SQLITE_BUSY: u32 = 5;
+        let Self::Database(sqlx::Error::Database(error)) = self else { return false };
+        // The low byte of an extended code is its primary one.
+        error.code().and_then(|code| code.parse::<u32>().ok()).map(|code| code & 0xff)
+            == Some(SQLITE_BUSY)
     }
 }
 

@@ -12,20 +12,21 @@ mod database;
 mod definitions;
 mod digest;
 mod error;
+mod files;
 mod servers;
 mod store;
 mod tokens;
 
 pub use agents::{Approval, BuilderState};
 pub use audit::{
-    CallEnd, CallStart, Entry, Filter, Format, Journal, JournalError, Kind, LastUse, Latency,
-    Outcome, Page, Point, Retention, Ticket, Window,
+    Audit, AuthFailure, CallEnd, CallStart, Entry, Filter, Format, JOURNAL_DIR, Journal,
+    JournalError, Kind, LastUse, Latency, Outcome, Page, Point, Retention, Ticket, Trouble, Window,
 };
 pub use definitions::{DefinitionChange, Observation, Review};
 pub use digest::Digest;
 pub use error::StoreError;
 pub use servers::Proposal;
-pub use store::{DATABASE_FILE, JOURNAL_DIR, KEY_FILE, Store};
+pub use store::{DATABASE_FILE, KEY_FILE, Store};
 pub use tokens::{Login, NewToken, Role, SECRET_LENGTH, SECRET_PREFIX, Token, new_secret};
 
 /// The present, as the store writes times.

@@ -29,7 +29,8 @@ impl Store {
         body: &[u8],
     ) -> Result<()> {
         let query = sqlx::query(
-            "INSERT INTO catalogues VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE
+            "INSERT INTO catalogues (server, fingerprint, body) VALUES (?1, ?2, ?3)
+             ON CONFLICT DO UPDATE
              SET fingerprint = ?2, body = ?3 WHERE fingerprint != ?2 OR body != ?3",
         );
         let query = query.bind(server).bind(fingerprint).bind(body);

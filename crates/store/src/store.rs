@@ -6,20 +6,19 @@ use std::{
 };
 
 use crate::{
-    Journal, Retention,
-    audit::Mover,
+    Audit,
     database::{Database, Lease},
-    error::Result,
+    error::{Result, StoreError},
+    tokens::Unsaved,
 };
 
 /// The database's name in the home.
 pub const DATABASE_FILE: &str = "somahub.db";
-/// The folder of audit records that have not reached the database yet.
-pub const JOURNAL_DIR: &str = "somahub.journal";
 /// The key that upstream credentials are encrypted with. It is created with the first one.
 pub const KEY_FILE: &str = "somahub.key";
+const REVOKED_FILE: &str = "somahub.db-revoked";
 
-/// A home's database and audit journal. Clones share them.
+/// A home's database and audit. Clones share them.
 ///
 /// Dropping the last clone without [`close`](Self::close) loses nothing: the next
 /// [`open`](Self::open) picks up the journal, as it does after a crash.
@@ -27,46 +26,52 @@ pub const KEY_FILE: &str = "somahub.key";
 pub struct Store(Arc<Parts>);
 
 struct Parts {
-    mover: Mover,
+    audit: Audit,
     database: Arc<Database>,
     key_path: PathBuf,
+    unsaved: Unsaved,
 }
 
 impl Store {
     /// Opens or creates the store in the existing folder `home`. Calls that an earlier run left
     /// unfinished become [`Interrupted`](crate::Outcome::Interrupted).
     pub async fn open(home: impl AsRef<Path>) -> Result<Self> {
-        let home = home.as_ref();
+        let home = &std::path::absolute(&home).map_err(StoreError::file(home.as_ref()))?;
         let database = Arc::new(Database::open(home.join(DATABASE_FILE)).await?);
-        let mover = Mover::start(home.join(JOURNAL_DIR), Arc::clone(&database)).await?;
-        Ok(Self(Arc::new(Parts { mover, database, key_path: home.join(KEY_FILE) })))
+        let store = Self(Arc::new(Parts {
+            unsaved: Unsaved::new(home.join(REVOKED_FILE)),
+            audit: Audit::open(home, Arc::clone(&database)).await?,
+            key_path: home.join(KEY_FILE),
+            database,
+        }));
+        store.save_revocations().await;
+        Ok(store)
     }
 
-    pub fn journal(&self) -> &Journal {
-        self.0.mover.journal()
+    pub fn audit(&self) -> &Audit {
+        &self.0.audit
     }
 
-    /// Starts deleting old audit rows. Until this is called, all are kept.
-    pub fn set_retention(&self, retention: Retention) {
-        self.0.mover.set_retention(retention);
-    }
-
-    /// Waits until everything journalled so far is in the database and on the disk.
-    pub async fn flush(&self) -> Result<()> {
-        self.0.mover.flush().await
-    }
-
-    /// Writes a consistent copy of the database to `destination`, which must not exist.
-    /// Calls go on meanwhile. The copy holds no secret without [`KEY_FILE`].
+    /// Writes a consistent copy of the database to `destination`, which must not exist, and beside
+    /// it the journal if rows still wait there. Calls go on meanwhile. The copy holds no secret
+    /// without [`KEY_FILE`].
     pub async fn backup(&self, destination: impl AsRef<Path>) -> Result<()> {
-        self.flush().await?;
-        self.0.database.copy_to(destination.as_ref()).await
+        let destination = destination.as_ref();
+        self.save_revocations().await;
+        let waiting = self.audit().waiting().await;
+        self.0.database.copy_to(destination).await?;
+        waiting.copy_beside(destination)
     }
 
     /// Refuses further calls, empties the journal and closes the database, for every clone.
     pub async fn close(&self) -> Result<()> {
-        let moved = self.0.mover.close().await;
+        let moved = self.audit().close().await;
+        self.save_revocations().await;
         self.0.database.close().await.and(moved)
+    }
+
+    pub(crate) fn unsaved(&self) -> &Unsaved {
+        &self.0.unsaved
     }
 
     pub(crate) async fn writer(&self) -> Result<Lease<'_>> {
@@ -89,6 +94,14 @@ impl Store {
             sqlx::query(*statement).bind(name).execute(&mut *transaction).await?;
         }
         Ok(transaction.commit().await?)
+    }
+}
+
+impl std::ops::Deref for Store {
+    type Target = Audit;
+
+    fn deref(&self) -> &Audit {
+        self.audit()
     }
 }
 

@@ -1,8 +1,22 @@
 //! Bearer tokens and browser logins. Only their digests are stored.
+//!
+//! A full disk must neither keep a token alive nor lock the operator out. A revocation that the
+//! database cannot take is kept in a [`Reserve`] until it can, and such a login in memory.
 
+use std::path::PathBuf;
+
+use parking_lot::Mutex;
 use ring::rand::{SystemRandom, generate};
 
-use crate::{Digest, Store, error::Result, now_ms};
+use crate::{
+    Digest, Store,
+    database::json_list,
+    error::{Result, StoreError},
+    files::Reserve,
+    now_ms,
+};
+
+const MAX_UNSAVED_LOGINS: usize = 100;
 
 /// What every secret of ours starts with, so that redactors and scanners can recognise one.
 pub const SECRET_PREFIX: &str = "smh_";
@@ -60,6 +74,37 @@ pub struct Login {
     pub expires_ms: i64,
 }
 
+/// What the database could not take.
+pub(crate) struct Unsaved {
+    /// The digests of revoked tokens and ended logins.
+    revoked: Mutex<Reserve>,
+    logins: Mutex<Vec<Login>>,
+}
+
+impl Unsaved {
+    pub(crate) fn new(path: PathBuf) -> Self {
+        Self { revoked: Mutex::new(Reserve::set_aside(path)), logins: Mutex::default() }
+    }
+
+    fn revoked(&self) -> Result<Vec<Digest>> {
+        digests_in(&self.revoked.lock())
+    }
+
+    fn edit_revoked(&self, edit: impl FnOnce(&mut Vec<Digest>)) -> Result<()> {
+        let reserve = self.revoked.lock();
+        let mut digests = digests_in(&reserve)?;
+        edit(&mut digests);
+        let bytes: Vec<u8> = digests.iter().flat_map(Digest::as_bytes).copied().collect();
+        let written = reserve.write(&bytes).and_then(|file| file.sync_data());
+        written.map_err(StoreError::file(reserve.path()))
+    }
+}
+
+fn digests_in(reserve: &Reserve) -> Result<Vec<Digest>> {
+    let bytes = reserve.read().map_err(StoreError::file(reserve.path()))?;
+    Ok(bytes.as_chunks().0.iter().copied().map(Digest::from).collect())
+}
+
 impl Store {
     /// Returns the token and its secret, which cannot be had again.
     pub async fn issue_token(&self, new: NewToken<'_>) -> Result<(Token, String)> {
@@ -74,62 +119,104 @@ impl Store {
             created_ms: now_ms(),
             expires_ms: new.expires_ms,
         };
-        sqlx::query("INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?)")
-            .bind(&token.id)
-            .bind(token.digest)
-            .bind(token.role)
-            .bind(&token.owner)
-            .bind(&token.label)
-            .bind(token.created_ms)
-            .bind(token.expires_ms)
-            .execute(&mut *self.writer().await?)
-            .await?;
+        sqlx::query(
+            "INSERT INTO tokens (id, digest, role, owner, label, created_ms, expires_ms)
+             VALUES (?, ?, ?, ?, ?, ?, ?)",
+        )
+        .bind(&token.id)
+        .bind(token.digest)
+        .bind(token.role)
+        .bind(&token.owner)
+        .bind(&token.label)
+        .bind(token.created_ms)
+        .bind(token.expires_ms)
+        .execute(&mut *self.writer().await?)
+        .await?;
         Ok((token, secret))
     }
 
     /// Every token that is not revoked, expired ones too, oldest first.
     pub async fn tokens(&self) -> Result<Vec<Token>> {
-        let query = sqlx::query_as("SELECT * FROM tokens ORDER BY rowid");
-        Ok(query.fetch_all(&mut *self.reader().await?).await?)
+        let revoked = self.unsaved().revoked()?;
+        let query = sqlx::query_as::<_, Token>("SELECT * FROM tokens ORDER BY rowid");
+        let mut tokens = query.fetch_all(&mut *self.reader().await?).await?;
+        tokens.retain(|token| !revoked.contains(&token.digest));
+        Ok(tokens)
     }
 
     /// Revokes one token and the logins made with it.
     pub async fn revoke_token(&self, id: &str) -> Result<Option<Token>> {
-        let query = sqlx::query_as("DELETE FROM tokens WHERE id = ? RETURNING *").bind(id);
-        // Reading to the end lets the statement commit, and report it if it could not.
-        Ok(query.fetch_all(&mut *self.writer().await?).await?.pop())
-    }
-
-    /// Revokes all of an owner's tokens in one role, and the logins made with them.
-    pub async fn revoke_tokens(&self, role: Role, owner: &str) -> Result<Vec<Token>> {
-        let query = sqlx::query_as("DELETE FROM tokens WHERE role = ? AND owner = ? RETURNING *");
-        Ok(query.bind(role).bind(owner).fetch_all(&mut *self.writer().await?).await?)
+        let token = self.tokens().await?.into_iter().find(|token| token.id == id);
+        if let Some(token) = &token {
+            self.revoke(token.digest).await?;
+        }
+        Ok(token)
     }
 
     /// Returns a login made with the admin token whose digest is `token`, and its secret.
     pub async fn start_login(&self, token: Digest, expires_ms: i64) -> Result<(Login, String)> {
         let secret = new_secret()?;
         let login = Login { digest: Digest::of(&secret), token, expires_ms };
-        sqlx::query(
-            "DELETE FROM logins WHERE expires_ms <= ?; INSERT INTO logins VALUES (?, ?, ?)",
-        )
-        .bind(now_ms())
-        .bind(login.digest)
-        .bind(token)
-        .bind(expires_ms)
-        .execute(&mut *self.writer().await?)
-        .await?;
+        let query = sqlx::query(
+            "DELETE FROM logins WHERE expires_ms <= ?;
+             INSERT INTO logins (digest, token, expires_ms) VALUES (?, ?, ?)",
+        );
+        let query = query.bind(now_ms()).bind(login.digest).bind(token).bind(expires_ms);
+        if let Err(error) = query.execute(&mut *self.writer().await?).await {
+            let mut unsaved = self.unsaved().logins.lock();
+            if unsaved.len() == MAX_UNSAVED_LOGINS {
+                return Err(error.into());
+            }
+            tracing::warn!(%error, "a browser login was not saved, and will end with the hub");
+            unsaved.push(login.clone());
+        }
         Ok((login, secret))
     }
 
     /// The logins that have not expired.
     pub async fn logins(&self) -> Result<Vec<Login>> {
-        let query = sqlx::query_as("SELECT * FROM logins WHERE expires_ms > ?").bind(now_ms());
-        Ok(query.fetch_all(&mut *self.reader().await?).await?)
+        let (revoked, now) = (self.unsaved().revoked()?, now_ms());
+        let query = sqlx::query_as::<_, Login>("SELECT * FROM logins");
+        let mut logins = query.fetch_all(&mut *self.reader().await?).await?;
+        logins.extend_from_slice(&self.unsaved().logins.lock());
+        logins.retain(|Login { digest, token, expires_ms }| {
+            now < *expires_ms && !revoked.contains(digest) && !revoked.contains(token)
+        });
+        Ok(logins)
     }
 
+    /// Anyone can name a login, so only one that exists is given room in the reserve.
     pub async fn end_login(&self, login: Digest) -> Result<()> {
-        let query = sqlx::query("DELETE FROM logins WHERE digest = ?").bind(login);
+        if self.logins().await?.iter().any(|known| known.digest == login) {
+            self.revoke(login).await?;
+        }
+        Ok(())
+    }
+
+    async fn revoke(&self, digest: Digest) -> Result<()> {
+        self.unsaved().logins.lock().retain(|login| ![login.digest, login.token].contains(&digest));
+        if let Err(error) = self.delete(&[digest]).await {
+            tracing::warn!(%error, "a revocation waits in the reserve, and holds meanwhile");
+            return self.unsaved().edit_revoked(|revoked| revoked.push(digest));
+        }
+        self.save_revocations().await;
+        Ok(())
+    }
+
+    /// Empties the reserve into the database. If that fails, what is in the reserve still holds.
+    pub(crate) async fn save_revocations(&self) {
+        let waiting = self.unsaved().revoked().unwrap_or_default();
+        if !waiting.is_empty() && self.delete(&waiting).await.is_ok() {
+            self.unsaved().edit_revoked(|revoked| revoked.retain(|it| !waiting.contains(it))).ok();
+        }
+    }
+
+    async fn delete(&self, digests: &[Digest]) -> Result<()> {
+        let query = sqlx::query(
+            "DELETE FROM tokens WHERE digest IN (SELECT unhex(value) FROM json_each(?1));
+             DELETE FROM logins WHERE digest IN (SELECT unhex(value) FROM json_each(?1))",
+        );
+        let query = query.bind(json_list(digests.iter().map(Digest::to_string)));
         query.execute(&mut *self.writer().await?).await?;
         Ok(())
     }

@@ -101,7 +101,7 @@ words! {
     }
 }
 
-/// How a call can end.
+/// How a call can end, and the two states of one that has not.
 pub const OUTCOMES: &[&str] = &[
     "ok",
     "error",
@@ -116,4 +116,5 @@ pub const OUTCOMES: &[&str] = &[
     "input-required",
     "interrupted",
     "running",
+    "waiting",
 ];

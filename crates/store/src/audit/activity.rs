@@ -1,47 +1,26 @@
 //! Reads audit rows a page at a time.
 //!
-//! A filter first picks the series that match, and then takes the nearest rows of each from the
-//! index. A page therefore costs the same however many rows there are, and however few match.
+//! A filter first picks the series that match and the [`spans`] of its times, and then takes the
+//! nearest rows of each from the index. A page therefore costs the same however many rows there
+//! are, and however few match.
 
 use std::ops::RangeInclusive;
 
-use sqlx::{QueryBuilder, Sqlite};
+use sqlx::{Connection, QueryBuilder, Sqlite, SqliteConnection};
 
-use super::{CallStart, Kind, Outcome};
-use crate::{Store, database::json_list, error::Result};
+use super::{
+    Audit, Entry, Kind, Outcome,
+    batch::{self, Progress},
+    spans,
+};
+use crate::{
+    database::json_list,
+    error::{Result, StoreError},
+};
 
 const MAX_PAGE: u32 = 1000;
-
-/// One audit row. [`CallStart`] and [`CallEnd`](super::CallEnd) describe its fields.
-#[derive(Debug, Clone, PartialEq, Eq, sqlx::FromRow)]
-pub struct Entry {
-    /// Rises with time, and is below 2^53.
-    pub id: i64,
-    pub time_ms: i64,
-    pub kind: Kind,
-    pub agent: String,
-    pub door: String,
-    pub via: String,
-    pub method: String,
-    pub server: String,
-    pub tool: String,
-    pub outcome: Outcome,
-    pub reason: String,
-    pub rule: String,
-    pub arguments: String,
-    pub error: String,
-    pub result_bytes: u64,
-    pub duration_us: u64,
-    pub queue_us: u64,
-    pub approval_us: u64,
-}
-
-impl Entry {
-    pub(super) fn start(&self) -> CallStart<'_> {
-        let Self { kind, agent, door, via, method, server, tool, arguments, .. } = self;
-        CallStart { kind: *kind, agent, door, via, method, server, tool, arguments }
-    }
-}
+/// How much of a journal that cannot be moved is read along with the database.
+const MAX_PREVIEW_BYTES: usize = 16 << 20;
 
 /// Which rows to read. All that is set must match; the default matches everything.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -75,13 +54,27 @@ pub(super) enum Order {
     OldestFirst,
 }
 
-impl Store {
+/// One page's worth of rows.
+pub(super) struct Selection<'a> {
+    pub filter: &'a Filter,
+    pub ids: RangeInclusive<i64>,
+    pub order: Order,
+    pub limit: u32,
+}
+
+pub(super) struct Found {
+    pub entries: Vec<Entry>,
+    /// False if the journal has rows that could be neither moved nor read.
+    pub is_complete: bool,
+}
+
+impl Audit {
     /// The newest rows that match and have an id below `before`; at most 1,000.
     pub async fn activity(&self, filter: &Filter, before: Option<i64>, limit: u32) -> Result<Page> {
-        self.flush().await?;
         let limit = limit.clamp(1, MAX_PAGE);
         let ids = 0..=before.unwrap_or(i64::MAX).saturating_sub(1);
-        let mut entries = self.entries(filter, ids, Order::NewestFirst, limit + 1).await?;
+        let selection = Selection { filter, ids, order: Order::NewestFirst, limit: limit + 1 };
+        let mut entries = self.find(&selection).await?.entries;
         let has_more = entries.len() > limit as usize;
         entries.truncate(limit as usize);
         let next = entries.last().filter(|_| has_more).map(|entry| entry.id);
@@ -89,40 +82,131 @@ impl Store {
     }
 
     pub async fn entry(&self, id: i64) -> Result<Option<Entry>> {
-        self.flush().await?;
-        Ok(self.entries(&Filter::default(), id..=id, Order::NewestFirst, 1).await?.pop())
+        let filter = &Filter::default();
+        let selection = Selection { filter, ids: id..=id, order: Order::NewestFirst, limit: 1 };
+        Ok(self.find(&selection).await?.entries.pop())
     }
 
-    pub(super) async fn entries(
+    /// Selects among all that has been recorded so far.
+    pub(super) async fn find(&self, selection: &Selection<'_>) -> Result<Found> {
+        let is_complete = match self.flush().await {
+            Ok(()) if self.journal().check().is_ok() => true,
+            Err(error) if error.is_busy() => false,
+            _ => match self.preview(selection).await {
+                Ok(found) => return Ok(found),
+                Err(_) => false,
+            },
+        };
+        let entries = selection.fetch(&mut *self.database().reader().await?).await?;
+        Ok(Found { entries, is_complete })
+    }
+
+    /// On a full disk: moves the journal in a transaction that is read, and never committed.
+    async fn preview(&self, selection: &Selection<'_>) -> Result<Found> {
+        let mut writer = self.database().writer().await?;
+        let mut transaction = writer.begin().await?;
+        let mut from = Progress::read(&mut transaction).await?.moved;
+        let (end, unwritten) = self.journal().unwritten();
+        let (mut unwritten, mut bytes) = (Some(unwritten), 0);
+        while bytes < MAX_PREVIEW_BYTES
+            && let Some(stretch) = self.journal().read(from, end)?.or_else(|| unwritten.take())
+        {
+            let (decoded, next) = stretch.decode();
+            batch::apply(&mut transaction, &decoded.records, next).await?;
+            (from, bytes) = (next, bytes + stretch.len());
+        }
+        let entries = selection.fetch(&mut transaction).await?;
+        transaction.rollback().await?;
+        Ok(Found { entries, is_complete: unwritten.is_none() })
+    }
+
+    /// The next rows that match, in the order in which they ended, and the cursor to go on from.
+    /// There are none only if no more have ended. Only what is safely in the database is given.
+    pub(super) async fn ended_after(
         &self,
         filter: &Filter,
-        ids: RangeInclusive<i64>,
-        order: Order,
+        mut after: i64,
         limit: u32,
-    ) -> Result<Vec<Entry>> {
-        let order = match order {
-            Order::NewestFirst => " ORDER BY id DESC",
+    ) -> Result<(Vec<Entry>, i64)> {
+        if after > Progress::read(&mut *self.database().reader().await?).await?.last_cursor {
+            return Err(StoreError::ForeignCursor(after));
+        }
+        loop {
+            let db = &mut *self.database().reader().await?;
+            let Some(stop) = spans::next_stop(db, after).await? else { return Ok((vec![], after)) };
+            let mut query = QueryBuilder::new(
+                "SELECT * FROM audit WHERE id IN (
+                 SELECT id FROM audit_spans CROSS JOIN audit_rows ON id BETWEEN first_id AND last_id",
+            );
+            query.push(" WHERE last_cursor > ").push_bind(after);
+            query.push(" AND first_cursor <= ").push_bind(stop);
+            query.push(" AND coalesce(cursor, id) BETWEEN ").push_bind(after + 1);
+            query.push(" AND ").push_bind(stop);
+            filter.push_conditions(&mut query);
+            query.push(" ORDER BY coalesce(cursor, id) LIMIT ").push_bind(limit);
+            let entries: Vec<Entry> =
+                query.push(") ORDER BY cursor").build_query_as().fetch_all(db).await?;
+            after = entries.get(limit as usize - 1).and_then(|last| last.cursor).unwrap_or(stop);
+            if !entries.is_empty() {
+                return Ok((entries, after));
+            }
+        }
+    }
+}
+
+impl Selection<'_> {
+    async fn fetch(&self, db: &mut SqliteConnection) -> Result<Vec<Entry>> {
+        let mut ranges = match self.filter.times() {
+            Some(times) => spans::ids_of_times(db, &times).await?,
+            None => vec![self.ids.clone()],
+        };
+        let order = match self.order {
+            Order::NewestFirst => {
+                ranges.reverse();
+                " ORDER BY id DESC"
+            }
             Order::OldestFirst => " ORDER BY id",
         };
-        let id_at = |time_ms: i64| time_ms.saturating_mul(1000);
-        let first = filter.since_ms.map_or(0, id_at).max(*ids.start());
-        let last = filter.until_ms.map_or(i64::MAX, id_at).saturating_sub(1).min(*ids.end());
-
-        let mut query = QueryBuilder::new("SELECT * FROM audit WHERE id IN (SELECT id FROM ");
-        if filter.narrows_series() {
-            query.push("audit_rows INDEXED BY audit_rows_by_series WHERE series IN (");
-            filter.select_series(&mut query);
-            query.push(") AND");
-        } else {
-            query.push("audit_rows WHERE");
+        let mut entries = Vec::new();
+        for range in ranges {
+            let (first, last) =
+                (range.start().max(self.ids.start()), range.end().min(self.ids.end()));
+            let wanted = self.limit - entries.len() as u32;
+            if first > last || wanted == 0 {
+                continue;
+            }
+            let mut query =
+                QueryBuilder::new("SELECT * FROM audit WHERE id IN (SELECT id FROM audit_rows");
+            if self.filter.narrows_series() {
+                query.push(" INDEXED BY audit_rows_by_series");
+            }
+            query.push(" WHERE id BETWEEN ").push_bind(first).push(" AND ").push_bind(last);
+            self.filter.push_conditions(&mut query);
+            query.push(order).push(" LIMIT ").push_bind(wanted).push(")").push(order);
+            entries.extend(query.build_query_as::<Entry>().fetch_all(&mut *db).await?);
         }
-        query.push(" id BETWEEN ").push_bind(first).push(" AND ").push_bind(last);
-        query.push(order).push(" LIMIT ").push_bind(limit).push(")").push(order);
-        Ok(query.build_query_as().fetch_all(&mut *self.reader().await?).await?)
+        Ok(entries)
     }
 }
 
 impl Filter {
+    fn times(&self) -> Option<RangeInclusive<i64>> {
+        let last = self.until_ms.map_or(i64::MAX, |until| until.saturating_sub(1));
+        self.since_ms.or(self.until_ms).map(|_| self.since_ms.unwrap_or(i64::MIN)..=last)
+    }
+
+    /// Adds to the `WHERE` of a query on `audit_rows`.
+    fn push_conditions(&self, query: &mut QueryBuilder<Sqlite>) {
+        if let Some(times) = self.times() {
+            query.push(" AND time_ms BETWEEN ").push_bind(times.start());
+            query.push(" AND ").push_bind(times.end());
+        }
+        if self.narrows_series() {
+            self.select_series(query.push(" AND series IN ("));
+            query.push(")");
+        }
+    }
+
     fn narrows_series(&self) -> bool {
         *self != Self { since_ms: self.since_ms, until_ms: self.until_ms, ..Self::default() }
     }

@@ -1,11 +1,13 @@
 //! What the audit records about a call.
 //!
 //! The journal stores these by position, so new variants go last, and a new field needs a new
-//! kind of record: a journal left by one version is read by the next.
+//! format of segment: a journal left by one version is read by the next.
 
-use std::{fmt, str::FromStr, time::Duration};
+use std::{fmt, net::IpAddr, str::FromStr, time::Duration};
 
 use serde::{Deserialize, Serialize, de::IntoDeserializer};
+
+use crate::database::json_list;
 
 /// Longer text is cut, which bounds the size of a record whatever the caller passes.
 const MAX_NAME: usize = 512;
@@ -17,7 +19,7 @@ const MAX_TEXT: usize = 64 << 10;
 pub enum Kind {
     #[default]
     Call,
-    /// Something an operator did: a click, a token, a server, an approval.
+    /// Anything else: what an operator did, an edit on disk, a failed login, the audit's own upkeep.
     Change,
 }
 
@@ -42,14 +44,16 @@ pub enum Outcome {
     Unavailable,
     Cancelled,
     InputRequired,
-    /// The hub stopped before the call ended. The tool may have run.
+    /// The hub stopped before the call ended. The reason says whether it may have run.
     Interrupted,
     /// Begun and not yet finished.
     Running,
+    /// Not sent, as a person has yet to approve it.
+    Waiting,
 }
 
 impl Outcome {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::Ok,
         Self::Error,
         Self::Denied,
@@ -63,6 +67,7 @@ impl Outcome {
         Self::InputRequired,
         Self::Interrupted,
         Self::Running,
+        Self::Waiting,
     ];
 
     pub fn as_str(self) -> &'static str {
@@ -80,7 +85,13 @@ impl Outcome {
             Self::InputRequired => "input-required",
             Self::Interrupted => "interrupted",
             Self::Running => "running",
+            Self::Waiting => "waiting",
         }
+    }
+
+    /// The call has not ended, so its row will change.
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Running | Self::Waiting)
     }
 
     /// The hub turned the call away, so no tool ran.
@@ -94,6 +105,12 @@ impl Outcome {
     /// The call was allowed and went wrong.
     pub fn is_failure(self) -> bool {
         matches!(self, Self::Error | Self::Timeout | Self::Unavailable | Self::Interrupted)
+    }
+
+    /// The outcomes that do not count as using a tool, for a query. An open call may yet be refused.
+    pub(super) fn not_use() -> String {
+        let outcomes = Self::ALL.into_iter().filter(|it| it.is_refusal() || it.is_open());
+        json_list(outcomes.map(Self::as_str))
     }
 }
 
@@ -127,12 +144,18 @@ pub struct CallStart<'a> {
     pub tool: &'a str,
     /// JSON, already redacted. It may have been cut short.
     pub arguments: &'a str,
+    /// Who acted as the agent: their email, else their subject.
+    pub person: &'a str,
+    /// The id of the token that was shown.
+    pub credential: &'a str,
+    pub address: Option<IpAddr>,
+    /// The row of the call that this one was made inside, or that this change decided.
+    pub parent: Option<i64>,
 }
 
 impl CallStart<'_> {
     pub(super) fn bounded(&self) -> Self {
         Self {
-            kind: self.kind,
             agent: cut(self.agent, MAX_NAME),
             door: cut(self.door, MAX_NAME),
             via: cut(self.via, MAX_NAME),
@@ -140,6 +163,9 @@ impl CallStart<'_> {
             server: cut(self.server, MAX_NAME),
             tool: cut(self.tool, MAX_NAME),
             arguments: cut(self.arguments, MAX_TEXT),
+            person: cut(self.person, MAX_NAME),
+            credential: cut(self.credential, MAX_NAME),
+            ..*self
         }
     }
 }
@@ -155,19 +181,39 @@ pub struct CallEnd<'a> {
     /// Already redacted.
     pub error: &'a str,
     pub result_bytes: u64,
-    /// The whole call, including the two waits below.
+    /// The whole call, including the waits below.
     pub duration: Duration,
     pub queued: Duration,
     pub approval: Duration,
+    /// What a person took to answer the server's questions.
+    pub question: Duration,
+    /// Who allowed or refused it, or which allowance let it through and who gave that.
+    pub approved_by: &'a str,
 }
 
-impl CallEnd<'_> {
+impl<'a> CallEnd<'a> {
     pub fn new(outcome: Outcome) -> Self {
         Self { outcome, ..Self::default() }
     }
 
+    /// How long the call took, but for the time that it waited for people.
+    pub fn latency(&self) -> Duration {
+        self.duration.saturating_sub(self.approval).saturating_sub(self.question)
+    }
+
+    /// Keeps what an earlier state of the call said of its approval.
+    pub(super) fn after(self, earlier: &Self) -> Self {
+        let or = |own: &'a str, earlier| if own.is_empty() { earlier } else { own };
+        Self {
+            rule: or(self.rule, earlier.rule),
+            approved_by: or(self.approved_by, earlier.approved_by),
+            ..self
+        }
+    }
+
     pub(super) fn bounded(&self) -> Self {
         Self {
+            approved_by: cut(self.approved_by, MAX_NAME),
             reason: cut(self.reason, MAX_NAME),
             rule: cut(self.rule, MAX_NAME),
             error: cut(self.error, MAX_TEXT),

@@ -5,15 +5,17 @@ use std::{borrow::Cow, io};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::{Entry, Filter, Kind, Outcome, activity::Order};
-use crate::{
-    Store,
-    error::{Result, StoreError},
+use super::{
+    Audit, Entry, Filter, Kind, Outcome,
+    activity::{Order, Selection},
+    entry::timestamp,
 };
+use crate::error::{Result, StoreError};
 
 const PAGE: u32 = 500;
 const CSV_HEADER: &str = "id,time,kind,agent,door,via,method,server,tool,outcome,reason,rule,\
-                          arguments,error,resultBytes,durationMs,queueMs,approvalMs\r\n";
+                          arguments,error,resultBytes,durationMs,queueMs,approvalMs,questionMs,\
+                          person,credential,address,approvedBy,parent";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -44,9 +46,17 @@ struct Line<'a, Arguments> {
     duration_ms: f64,
     queue_ms: f64,
     approval_ms: f64,
+    question_ms: f64,
+    person: Cow<'a, str>,
+    credential: Cow<'a, str>,
+    address: Cow<'a, str>,
+    approved_by: Cow<'a, str>,
+    parent: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cursor: Option<String>,
 }
 
-impl Store {
+impl Audit {
     /// The next part of an export, oldest row first, and the ids that remain after it.
     ///
     /// Start with `None`, and pass on what remains until nothing does. The export ends at the row
@@ -57,36 +67,63 @@ impl Store {
         format: Format,
         remaining: Option<(i64, i64)>,
     ) -> Result<(String, Option<(i64, i64)>)> {
-        let mut text = Vec::new();
         let (first, last) = match remaining {
             Some(ids) => ids,
             None => {
-                if format == Format::Csv {
-                    text.extend(CSV_HEADER.as_bytes());
-                }
                 let newest = self.activity(&Filter::default(), None, 1).await?;
                 (0, newest.entries.first().map_or(0, |entry| entry.id))
             }
         };
-        let page = self.entries(filter, first..=last, Order::OldestFirst, PAGE).await?;
-        let write = match format {
-            Format::Ndjson => write_ndjson,
-            Format::Csv => write_csv,
+        let selection =
+            Selection { filter, ids: first..=last, order: Order::OldestFirst, limit: PAGE };
+        let mut found = self.find(&selection).await?;
+        let rest = match found.entries.last() {
+            None if !found.is_complete => return Err(StoreError::Incomplete),
+            Some(entry) if found.entries.len() == PAGE as usize || !found.is_complete => {
+                Some((entry.id + 1, last))
+            }
+            _ => None,
         };
-        let text = write(&page, &mut text)
-            .and_then(|()| String::from_utf8(text).map_err(io::Error::other))
-            .map_err(StoreError::Export)?;
-        Ok((text, page.get(PAGE as usize - 1).map(|entry| (entry.id + 1, last))))
+        found.entries.iter_mut().for_each(|entry| entry.cursor = None);
+        let header = remaining.is_none().then(|| format!("{CSV_HEADER}\r\n"));
+        Ok((format.write(header, &found.entries)?, rest))
+    }
+
+    /// The next rows to have ended after the cursor, each with its own, and the cursor to go on
+    /// from. With `None` it starts at the oldest row. No row is given twice, and none is missed.
+    pub async fn follow(
+        &self,
+        filter: &Filter,
+        format: Format,
+        after: Option<i64>,
+    ) -> Result<(String, i64)> {
+        let (entries, next) = self.ended_after(filter, after.unwrap_or(0).max(0), PAGE).await?;
+        let header = after.is_none().then(|| format!("{CSV_HEADER},cursor\r\n"));
+        Ok((format.write(header, &entries)?, next))
+    }
+}
+
+impl Format {
+    fn write(self, csv_header: Option<String>, entries: &[Entry]) -> Result<String> {
+        let mut text = Vec::new();
+        let written = match self {
+            Self::Ndjson => write_ndjson(entries, &mut text),
+            Self::Csv => {
+                text.extend(csv_header.unwrap_or_default().as_bytes());
+                write_csv(entries, &mut text)
+            }
+        };
+        let text = written.and_then(|()| String::from_utf8(text).map_err(io::Error::other));
+        text.map_err(StoreError::Export)
     }
 }
 
 impl<'a, Arguments> Line<'a, Arguments> {
     fn new(entry: &'a Entry, arguments: Arguments, text: fn(&'a str) -> Cow<'a, str>) -> Self {
-        let time = jiff::Timestamp::from_millisecond(entry.time_ms).unwrap_or_default();
         let millis = |micros: u64| micros as f64 / 1000.0;
         Self {
             id: entry.id,
-            time: format!("{time:.3}"),
+            time: timestamp(entry.time_ms),
             kind: entry.kind,
             agent: text(&entry.agent),
             door: text(&entry.door),
@@ -103,6 +140,13 @@ impl<'a, Arguments> Line<'a, Arguments> {
             duration_ms: millis(entry.duration_us),
             queue_ms: millis(entry.queue_us),
             approval_ms: millis(entry.approval_us),
+            question_ms: millis(entry.question_us),
+            person: text(&entry.person),
+            credential: text(&entry.credential),
+            address: text(&entry.address),
+            approved_by: text(&entry.approved_by),
+            parent: entry.parent.map(|id| id.to_string()).unwrap_or_default(),
+            cursor: entry.cursor.map(|cursor| cursor.to_string()),
         }
     }
 }

@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
-use super::rollup::{ALL_SERVERS, Counts, HOUR_MS, MINUTE_MS, MINUTES_KEPT_MS, UNTIMED, floor};
-use crate::{Store, error::Result, now_ms};
+use super::{
+    Audit,
+    rollup::{ALL_SERVERS, Counts, HOUR_MS, MINUTE_MS, MINUTES_KEPT_MS, UNTIMED, floor},
+};
+use crate::{error::Result, now_ms};
 
 const MAX_POINTS: i64 = 2000;
 
@@ -33,7 +36,7 @@ pub struct Point {
     pub calls: u64,
     pub errors: u64,
     pub refusals: u64,
-    /// Of the calls that were let through, without the wait for approval.
+    /// Of the calls that were let through, without the waits for people.
     pub latency: Option<Latency>,
 }
 
@@ -53,7 +56,7 @@ struct Cell {
     counts: Counts,
 }
 
-impl Store {
+impl Audit {
     /// One point for each step of the window, quiet ones too, for one server or for all calls.
     pub async fn plot(&self, server: Option<&str>, window: Window) -> Result<Vec<Point>> {
         self.catch_up().await;
@@ -74,7 +77,7 @@ impl Store {
              GROUP BY point, bucket ORDER BY point, bucket",
         );
         let query = query.bind(first).bind(step).bind(width).bind(server.unwrap_or(ALL_SERVERS));
-        let cells = query.bind(until).fetch_all(&mut *self.reader().await?).await?;
+        let cells = query.bind(until).fetch_all(&mut *self.database().reader().await?).await?;
 
         let mut rest = cells.as_slice();
         let points = (0..=(until - first) / step).map(|index| {

@@ -68,7 +68,8 @@ impl<'a> Rollups<'a> {
             }
         }
         let upsert = (
-            "INSERT OR FAIL INTO audit_rollups ",
+            "INSERT OR FAIL INTO audit_rollups
+                (width_ms, server, start_ms, bucket, calls, errors, refusals, latency_us) ",
             " ON CONFLICT DO UPDATE SET calls = calls + excluded.calls,
                 errors = errors + excluded.errors, refusals = refusals + excluded.refusals,
                 latency_us = latency_us + excluded.latency_us",

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::Outcome;
-use crate::{Store, database::json_list, error::Result};
+use super::{Audit, Outcome};
+use crate::error::Result;
 
 #[derive(Debug, Clone, PartialEq, Eq, sqlx::FromRow)]
 pub struct LastUse {
@@ -12,7 +12,7 @@ pub struct LastUse {
     pub time_ms: i64,
 }
 
-impl Store {
+impl Audit {
     /// The latest call of each tool, by one agent or by each. A refused call is no use.
     pub async fn last_uses(&self, agent: Option<&str>) -> Result<Vec<LastUse>> {
         self.catch_up().await;
@@ -22,25 +22,25 @@ impl Store {
                AND outcome NOT IN (SELECT value FROM json_each(?2))
              GROUP BY agent, tool",
         );
-        Ok(query.bind(agent).bind(not_use()).fetch_all(&mut *self.reader().await?).await?)
+        Ok(query
+            .bind(agent)
+            .bind(Outcome::not_use())
+            .fetch_all(&mut *self.database().reader().await?)
+            .await?)
     }
 
     /// When each agent last made a call or was [`seen`](super::Journal::seen).
     pub async fn last_seen(&self) -> Result<HashMap<String, i64>> {
         self.catch_up().await;
         let query = sqlx::query_as::<_, (String, i64)>("SELECT agent, last_ms FROM agents_seen");
-        Ok(query.fetch_all(&mut *self.reader().await?).await?.into_iter().collect())
+        Ok(query.fetch_all(&mut *self.database().reader().await?).await?.into_iter().collect())
     }
 
-    /// Flushes for a summary, which is better a little stale than missing when the disk is full.
-    /// The mover has logged the cause.
-    pub(crate) async fn catch_up(&self) {
-        self.flush().await.ok();
+    /// So that a later agent of the same name reads as never seen. Its rows stay.
+    pub async fn forget_agent(&self, agent: &str) -> Result<()> {
+        self.catch_up().await;
+        let query = sqlx::query("DELETE FROM agents_seen WHERE agent = ?").bind(agent);
+        query.execute(&mut *self.database().writer().await?).await?;
+        Ok(())
     }
-}
-
-/// The outcomes that do not count as using a tool. A running call may yet be refused.
-pub(super) fn not_use() -> String {
-    let outcomes = Outcome::ALL.into_iter();
-    json_list(outcomes.filter(|o| o.is_refusal() || *o == Outcome::Running).map(Outcome::as_str))
 }

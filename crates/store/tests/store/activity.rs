@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use somahub_store::*;
 
-use crate::{call, eventually, export, open, outcomes, record, rows};
+use crate::{call, calls, connect, eventually, export, notes, open, outcomes, record, rows};
 
 #[tokio::test]
 async fn pages_and_exports_hold_exactly_the_rows_that_match() {
@@ -30,8 +30,8 @@ async fn pages_and_exports_hold_exactly_the_rows_that_match() {
         (Filter { server: some("u"), tool: some("write"), outcomes: two.clone(), ..any() }, &|e| {
             e.server == "u" && e.tool == "write" && two.contains(&e.outcome)
         }),
-        (Filter { since_ms: Some(middle), ..any() }, &|e| e.id / 1000 >= middle),
-        (Filter { until_ms: Some(middle), door: some("mcp"), ..any() }, &|e| e.id / 1000 < middle),
+        (Filter { since_ms: Some(middle), ..any() }, &|e| e.time_ms >= middle),
+        (Filter { until_ms: Some(middle), door: some("mcp"), ..any() }, &|e| e.time_ms < middle),
     ];
     for (filter, matches) in cases {
         let expected: Vec<_> = all.iter().filter(|entry| matches(entry)).cloned().collect();
@@ -69,8 +69,11 @@ async fn csv_has_the_columns_of_ndjson_and_no_formula() {
         ("a-b, \"c\"\nd", "a-b, \"c\"\nd"),
     ];
     for (text, _) in cases {
-        let start = CallStart { arguments: text, ..call(text, "s", text) };
-        store.journal().record(&start, &CallEnd { error: text, ..CallEnd::default() }).unwrap();
+        let start = CallStart { arguments: text, person: text, ..call(text, "s", text) };
+        store
+            .journal()
+            .record(&start, &CallEnd { error: text, approved_by: text, ..CallEnd::default() })
+            .unwrap();
     }
     let ndjson = export(&store, Filter::default(), Format::Ndjson).await;
     let line: Value = ndjson.lines().next().unwrap().parse().unwrap();
@@ -79,14 +82,14 @@ async fn csv_has_the_columns_of_ndjson_and_no_formula() {
     assert!(csv.headers().unwrap().iter().eq(line.as_object().unwrap().keys()));
     let cells: Vec<std::collections::HashMap<String, String>> =
         csv.deserialize().map(Result::unwrap).collect();
-    for column in ["agent", "tool", "arguments", "error"] {
+    for column in ["agent", "tool", "arguments", "error", "person", "approvedBy"] {
         let found: Vec<_> = cells.iter().map(|row| row[column].as_str()).collect();
         assert_eq!(found, cases.map(|(_, inert)| inert), "{column}");
     }
 }
 
 #[tokio::test]
-async fn plots_count_calls_and_leave_refusals_and_approval_out_of_latency() {
+async fn plots_count_calls_and_leave_refusals_and_waits_for_people_out_of_latency() {
     let (_home, store) = open().await;
     let calls = [
         ("s", Outcome::Ok, 10, 18),
@@ -95,10 +98,10 @@ async fn plots_count_calls_and_leave_refusals_and_approval_out_of_latency() {
         ("u", Outcome::Ok, 10, 5),
     ];
     for (server, outcome, millis, count) in calls {
-        let approval = Duration::from_secs(60);
-        let duration = approval + Duration::from_millis(millis);
+        let (approval, question) = (Duration::from_secs(60), Duration::from_secs(7));
+        let duration = approval + question + Duration::from_millis(millis);
         for _ in 0..count {
-            let end = CallEnd { duration, approval, ..CallEnd::new(outcome) };
+            let end = CallEnd { duration, approval, question, ..CallEnd::new(outcome) };
             store.journal().record(&call("a", server, "t"), &end).unwrap();
         }
     }
@@ -145,41 +148,45 @@ async fn retention_by_size_keeps_the_newest_rows_and_shrinks_the_file() {
     record(&store, call("a", "s", "last"), Outcome::Ok);
     store.flush().await.unwrap();
     store.set_retention(Retention { max_bytes: 105_000, ..Retention::default() });
-    eventually("old rows go", async || outcomes(&store).await.len() == 11).await;
-    assert_eq!(rows(&store, &Filter::default()).await[10].tool, "last");
+    eventually("the sweep ends", async || notes(&store, "audit.retention").await.len() == 1).await;
+    let (kept, said) = (calls(&store).await, &notes(&store, "audit.retention").await[0]);
+    assert_eq!((kept.len(), &*kept[9].tool), (10, "last"));
+    assert_eq!((&said["bySize"], &said["byAge"]), (&json!(992), &json!(0)));
     assert_eq!(store.last_uses(None).await.unwrap().len(), 3, "last use outlives the rows");
 
-    let options = sqlx::sqlite::SqliteConnectOptions::new().read_only(true);
-    let options = options.filename(home.path().join(DATABASE_FILE));
-    let mut db = sqlx::ConnectOptions::connect(&options).await.unwrap();
+    let mut db = connect(home.path()).await;
     eventually("the file shrinks", async || {
         let pages = sqlx::query_scalar::<_, i64>("PRAGMA page_count");
         pages.fetch_one(&mut db).await.unwrap() < 500
     })
     .await;
 
-    record(&store, CallStart { arguments: &arguments, ..call("a", "s", "t") }, Outcome::Ok);
-    eventually("growth is noticed", async || outcomes(&store).await.len() == 11).await;
+    for _ in 0..2 {
+        record(&store, CallStart { arguments: &arguments, ..call("a", "s", "t") }, Outcome::Ok);
+    }
+    eventually("growth is noticed", async || outcomes(&store).await.len() == 10).await;
 }
 
 #[tokio::test]
-async fn retention_by_age_deletes_only_old_rows() {
+async fn a_flood_of_failures_is_counted_whole_in_few_rows() {
     let (home, store) = open().await;
-    record(&store, call("a", "s", "t"), Outcome::Denied);
-    record(&store, call("a", "s", "t"), Outcome::Ok);
-    store.flush().await.unwrap();
-    let options = sqlx::sqlite::SqliteConnectOptions::new();
-    let options = options.filename(home.path().join(DATABASE_FILE));
-    let mut db = sqlx::ConnectOptions::connect(&options).await.unwrap();
-    let age = "UPDATE audit_rows SET time_ms = time_ms - 86400000 *
-               iif(id = (SELECT min(id) FROM audit_rows), 91, 89)";
-    sqlx::query(age).execute(&mut db).await.unwrap();
+    let address = |n: u32| Some(std::net::Ipv4Addr::from(n).into());
+    store.count_failure(AuthFailure::Login, address(1));
+    let [first] = &rows(&store, &Filter::default()).await[..] else { panic!() };
+    assert_eq!((&*first.tool, &*first.address), ("auth.login-failed", "0.0.0.1"));
+    for n in 0..50_000 {
+        store.count_failure(AuthFailure::Token, address(n));
+        store.count_failure(AuthFailure::Login, address(1));
+        if n % 500 == 0 {
+            store.flush().await.unwrap();
+        }
+    }
+    store.close().await.unwrap();
 
-    store.set_retention(Retention::default());
-    eventually("the old row goes", async || outcomes(&store).await == [Outcome::Ok]).await;
-    eventually("its series goes", async || {
-        let series = sqlx::query_scalar::<_, i64>("SELECT count(*) FROM audit_series");
-        series.fetch_one(&mut db).await.unwrap() == 1
-    })
-    .await;
+    let store = Store::open(home.path()).await.unwrap();
+    for (action, expected) in [("auth.bad-token", 50_000), ("auth.login-failed", 50_001)] {
+        let counts = notes(&store, action).await;
+        assert_eq!(counts.iter().map(|it| it["count"].as_u64().unwrap()).sum::<u64>(), expected);
+        assert!(counts.len() < 45, "{} rows", counts.len());
+    }
 }

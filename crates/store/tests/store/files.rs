@@ -3,13 +3,12 @@
 use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 
 use somahub_store::*;
-use sqlx::{ConnectOptions, Connection, sqlite::SqliteConnectOptions};
+use sqlx::Connection;
 
-use crate::{call, open, outcomes, record};
+use crate::{call, calls, connect, open, outcomes, record, rows};
 
 async fn alter(home: &Path, statement: &'static str) {
-    let options = SqliteConnectOptions::new().filename(home.join(DATABASE_FILE));
-    let mut db = options.connect().await.unwrap();
+    let mut db = connect(home).await;
     sqlx::query(statement).execute(&mut db).await.unwrap();
     db.close().await.unwrap();
 }
@@ -21,7 +20,7 @@ async fn every_file_is_for_its_owner_only() {
     store.backup(home.path().join("copy")).await.unwrap();
     let folders = [home.path().to_owned(), home.path().join(JOURNAL_DIR)];
     let entries: Vec<_> = folders.iter().flat_map(|dir| fs::read_dir(dir).unwrap()).collect();
-    assert_eq!(entries.len(), 7, "{entries:?}");
+    assert_eq!(entries.len(), 9, "{entries:?}");
     for entry in entries.into_iter().map(Result::unwrap) {
         assert_eq!(entry.metadata().unwrap().permissions().mode() & 0o077, 0, "{entry:?}");
     }
@@ -57,6 +56,31 @@ async fn a_credential_moved_to_another_agent_does_not_decrypt() {
     alter(home.path(), "UPDATE credentials SET agent = 'b'").await;
     let moved = store.credential("s", Some("b")).await;
     assert!(matches!(moved, Err(StoreError::Undecryptable { .. })));
+}
+
+#[tokio::test]
+async fn rows_from_the_first_format_are_found_by_time_and_followed() {
+    let home = tempfile::tempdir().unwrap();
+    let mut db = connect(home.path()).await;
+    sqlx::migrate!("../../migrations").run_to(1, &mut db).await.unwrap();
+    // The clock was ahead for row 2,500, and row 10 never ended.
+    let fill = "INSERT INTO audit_series VALUES
+                    (1, 'call', 'a', 'mcp', '', 'tools/call', 's', 't', 'ok', 0),
+                    (2, 'call', 'a', 'mcp', '', 'tools/call', 's', 't', 'running', 0);
+                WITH RECURSIVE ids (id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM ids WHERE id < 5000)
+                INSERT INTO audit_rows SELECT id, iif(id = 10, 2, 1), iif(id = 2500, 90000, id),
+                                              0, 0, 0, 0, NULL, NULL, NULL, '{}' FROM ids";
+    sqlx::query(fill).execute(&mut db).await.unwrap();
+    db.close().await.unwrap();
+
+    let store = Store::open(home.path()).await.unwrap();
+    assert_eq!(calls(&store).await.len(), 5000);
+    let late = rows(&store, &Filter { since_ms: Some(4999), ..Filter::default() }).await;
+    assert_eq!(Vec::from_iter(late.iter().map(|row| row.id)), [2500, 4999, 5000]);
+    let (followed, _) = crate::follow::all(&store, &Filter::default(), None).await;
+    let ids = followed.iter().map(|row| row["id"].as_i64().unwrap());
+    assert!(ids.eq((1..=5000).filter(|id| *id != 10).chain([10])));
+    assert_eq!(followed[4999]["outcome"], "interrupted");
 }
 
 #[tokio::test]

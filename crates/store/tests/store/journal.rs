@@ -1,23 +1,25 @@
-//! No call loses its row: through batches, crashes and a full disk.
+//! No call loses its row: through batches and crashes.
 
-use std::{fs, path::Path, process::Command, time::Duration};
+use std::{fs, time::Duration};
 
-use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use somahub_store::*;
-use sqlx::{ConnectOptions, sqlite::SqliteConnectOptions};
-use tokio::signal::unix::{SignalKind, signal};
 
-use crate::{call, eventually, open, outcomes, record, rows};
-
-fn segments(home: &Path) -> Vec<std::path::PathBuf> {
-    fs::read_dir(home.join(JOURNAL_DIR)).unwrap().map(|entry| entry.unwrap().path()).collect()
-}
+use crate::{
+    call, calls, connect, eventually, leave_segment, open, outcomes, record, rows, segments,
+};
 
 #[tokio::test]
 async fn a_row_has_all_that_was_said_whether_or_not_a_batch_falls_in_between() {
     let (_home, store) = open().await;
-    let start =
-        CallStart { via: "call_tool", arguments: "{\"q\":\n\"é\0\"}", ..call("a", "s", "t") };
+    let start = CallStart {
+        via: "call_tool",
+        arguments: "{\"q\":\n\"é\0\"}",
+        person: "ana@example.com",
+        credential: "0a1b",
+        address: "2001:db8::1".parse().ok(),
+        parent: Some(4),
+        ..call("a", "s", "t")
+    };
     let end = CallEnd {
         outcome: Outcome::Timeout,
         reason: "no-answer",
@@ -27,8 +29,11 @@ async fn a_row_has_all_that_was_said_whether_or_not_a_batch_falls_in_between() {
         duration: Duration::from_millis(3),
         queued: Duration::from_millis(2),
         approval: Duration::from_millis(1),
+        question: Duration::from_micros(5),
+        approved_by: "bo",
     };
     for split in [false, true] {
+        let before = now_ms();
         let ticket = store.journal().begin(&start).unwrap();
         let id = ticket.id();
         if split {
@@ -38,7 +43,13 @@ async fn a_row_has_all_that_was_said_whether_or_not_a_batch_falls_in_between() {
         let entry = store.entry(id).await.unwrap().unwrap();
         let expected = Entry {
             id,
+            cursor: entry.cursor,
             time_ms: entry.time_ms,
+            person: "ana@example.com".into(),
+            credential: "0a1b".into(),
+            address: "2001:db8::1".into(),
+            parent: Some(4),
+            approved_by: "bo".into(),
             kind: Kind::Call,
             agent: "a".into(),
             door: "mcp".into(),
@@ -55,9 +66,10 @@ async fn a_row_has_all_that_was_said_whether_or_not_a_batch_falls_in_between() {
             duration_us: 3000,
             queue_us: 2000,
             approval_us: 1000,
+            question_us: 5,
         };
         assert_eq!(entry, expected);
-        assert_eq!(entry.time_ms, id / 1000);
+        assert!(entry.cursor.is_some() && (before..=now_ms()).contains(&entry.time_ms));
     }
     assert_eq!(outcomes(&store).await.len(), 2);
 }
@@ -76,11 +88,10 @@ async fn every_outcome_keeps_its_name() {
 #[tokio::test]
 async fn rows_reach_the_database_with_nobody_asking() {
     let (home, store) = open().await;
-    let options = SqliteConnectOptions::new().filename(home.path().join(DATABASE_FILE));
-    let mut db = options.read_only(true).connect().await.unwrap();
+    let (mut db, idle) = (connect(home.path()).await, store.journal().revision());
     for expected in 1..=2 {
         record(&store, call("a", "s", "t"), Outcome::Ok);
-        assert_eq!(store.journal().revision(), expected as u64);
+        assert_eq!(store.journal().revision(), idle + expected as u64);
         eventually("the row is moved", async || {
             let count = sqlx::query_scalar::<_, i64>("SELECT count(*) FROM audit");
             count.fetch_one(&mut db).await.unwrap() == expected
@@ -114,6 +125,35 @@ async fn after_a_crash_unfinished_calls_are_interrupted_and_nothing_is_doubled()
 }
 
 #[tokio::test]
+async fn after_a_crash_a_call_that_waited_for_approval_reads_as_never_sent() {
+    for is_moved_meanwhile in [false, true] {
+        let (home, store) = open().await;
+        let journal = store.journal();
+        let [waiting, approved, done] =
+            [(); 3].map(|()| journal.begin(&call("a", "s", "t")).unwrap());
+        for ticket in [&waiting, &approved, &done] {
+            journal.await_approval(ticket, "ask: t");
+        }
+        if is_moved_meanwhile {
+            assert_eq!(outcomes(&store).await, [Outcome::Waiting; 3]);
+        }
+        journal.approve(&approved, "ana").unwrap();
+        journal.approve(&done, "bo").unwrap();
+        journal.finish(done, &CallEnd::new(Outcome::Ok));
+        drop(store);
+
+        let rows = calls(&Store::open(home.path()).await.unwrap()).await;
+        let found = rows.iter().map(|it| (it.outcome, &*it.reason, &*it.rule, &*it.approved_by));
+        let expected = [
+            (Outcome::Interrupted, "never-sent", "ask: t", ""),
+            (Outcome::Interrupted, "hub-stopped", "ask: t", "ana"),
+            (Outcome::Ok, "", "ask: t", "bo"),
+        ];
+        assert_eq!(Vec::from_iter(found), expected);
+    }
+}
+
+#[tokio::test]
 async fn a_torn_last_record_costs_only_itself() {
     let (source, store) = open().await;
     let segment = segments(source.path()).remove(0);
@@ -122,14 +162,14 @@ async fn a_torn_last_record_costs_only_itself() {
     record(&store, call("a", "s", "t"), Outcome::Denied);
     let both = fs::read(&segment).unwrap();
 
-    let torn = [first.len() + 1, first.len() + 20, both.len() - 1].map(|at| both[..at].to_vec());
-    for journal in torn.into_iter().chain([[first, vec![0; 4096]].concat()]) {
+    let torn = [first.len() + 1, first.len() + 20, both.len() - 1].map(|at| &both[..at]);
+    for journal in torn {
         let home = tempfile::tempdir().unwrap();
-        fs::create_dir(home.path().join(JOURNAL_DIR)).unwrap();
-        fs::write(home.path().join(JOURNAL_DIR).join("0000000001"), journal).unwrap();
+        leave_segment(home.path(), "0000000001.v2", journal);
         let store = Store::open(home.path()).await.unwrap();
         record(&store, call("a", "s", "t"), Outcome::Error);
         assert_eq!(outcomes(&store).await, [Outcome::Ok, Outcome::Error]);
+        assert!(store.troubles().is_empty(), "its call was never sent, so nothing is lost");
     }
 }
 
@@ -159,8 +199,23 @@ async fn concurrent_calls_all_arrive_while_the_journal_is_rotated() {
 async fn oversized_text_is_cut_and_blocks_nothing() {
     let (_home, store) = open().await;
     let huge = "€".repeat(400_000);
-    let start = CallStart { arguments: &huge, ..call(&huge, &huge, &huge) };
-    let end = CallEnd { error: &huge, rule: &huge, duration: Duration::MAX, ..CallEnd::default() };
+    let start = CallStart {
+        arguments: &huge,
+        person: &huge,
+        credential: &huge,
+        door: &huge,
+        via: &huge,
+        method: &huge,
+        ..call(&huge, &huge, &huge)
+    };
+    let end = CallEnd {
+        error: &huge,
+        rule: &huge,
+        reason: &huge,
+        approved_by: &huge,
+        duration: Duration::MAX,
+        ..CallEnd::default()
+    };
     store.journal().record(&start, &end).unwrap();
     record(&store, call("a", "s", "t"), Outcome::Denied);
     assert_eq!(outcomes(&store).await, [Outcome::Ok, Outcome::Denied]);
@@ -179,42 +234,6 @@ async fn closing_refuses_calls_and_leaves_one_file() {
     assert_eq!(outcomes(&Store::open(home.path()).await.unwrap()).await, [Outcome::Ok]);
 }
 
-/// A limit on file size stands in for the full disk. It binds a whole process, so the test runs
-/// itself again in one of its own.
-#[tokio::test]
-async fn a_full_disk_refuses_calls_and_loses_none() {
-    if std::env::var_os("SOMAHUB_TEST_CHILD").is_none() {
-        let child = Command::new(std::env::current_exe().unwrap())
-            .args(["--exact", "journal::a_full_disk_refuses_calls_and_loses_none"])
-            .env("SOMAHUB_TEST_CHILD", "1")
-            .output()
-            .unwrap();
-        let output = String::from_utf8_lossy(&child.stdout);
-        return assert!(output.contains("1 passed"), "{output}");
-    }
-    let _not_fatal = signal(SignalKind::from_raw(Signal::XFSZ.as_raw())).unwrap();
-    let roomy = getrlimit(Resource::Fsize);
-    let (_home, store) = open().await;
-    let in_flight = store.journal().begin(&call("a", "s", "t")).unwrap();
-
-    setrlimit(Resource::Fsize, Rlimit { current: Some(1000), ..roomy }).unwrap();
-    let denied = CallEnd::new(Outcome::Denied);
-    let fitted = (0..100)
-        .take_while(|_| store.journal().record(&call("a", "s", "t"), &denied).is_ok())
-        .count();
-    assert!((1..100).contains(&fitted));
-    let error = "e".repeat(200);
-    store.journal().finish(in_flight, &CallEnd { error: &error, ..CallEnd::new(Outcome::Error) });
-    assert!(matches!(store.journal().begin(&call("a", "s", "t")), Err(JournalError::Write(_))));
-    assert!(store.flush().await.is_err());
-    store.last_seen().await.expect("summaries are still readable");
-
-    setrlimit(Resource::Fsize, roomy).unwrap();
-    record(&store, call("a", "s", "t"), Outcome::Ok);
-    let expected = [vec![Outcome::Error], vec![Outcome::Denied; fitted], vec![Outcome::Ok]];
-    assert_eq!(outcomes(&store).await, expected.concat());
-}
-
 /// A hub that is killed and then upgraded leaves its journal to the next version.
 #[tokio::test]
 async fn a_journal_from_the_first_version_is_still_read() {
@@ -227,8 +246,7 @@ async fn a_journal_from_the_first_version_is_still_read() {
     }
     journal.extend(b"\x03\x01b\x04");
     let home = tempfile::tempdir().unwrap();
-    fs::create_dir(home.path().join(JOURNAL_DIR)).unwrap();
-    fs::write(home.path().join(JOURNAL_DIR).join("0000000001"), journal).unwrap();
+    leave_segment(home.path(), "0000000001", &journal);
 
     let store = Store::open(home.path()).await.unwrap();
     let names: Vec<_> = outcomes(&store).await.into_iter().map(Outcome::as_str).collect();

@@ -2,11 +2,7 @@
 
 use somahub_store::*;
 
-use crate::open;
-
-fn token(role: Role, owner: &str) -> NewToken<'_> {
-    NewToken { role, owner, label: "laptop", expires_ms: Some(5000) }
-}
+use crate::{open, token};
 
 #[tokio::test]
 async fn revoking_a_token_ends_its_logins_and_no_others() {
@@ -45,6 +41,8 @@ async fn a_forgotten_agent_leaves_nothing_to_its_successor() {
     }
     assert!(store.withdraw_approval("a", "withdrawn").await.unwrap());
     assert_eq!(store.approvals().await.unwrap(), [approval("t", i64::MAX)]);
+    assert_eq!(store.allowance("a", "t").await.unwrap(), Some(approval("t", i64::MAX)));
+    assert_eq!(store.allowance("a", "expired").await.unwrap(), None);
     let state = store.builder_state("a").await.unwrap();
     assert_eq!((state.tasks.as_deref(), state.plan.as_deref()), (Some("[1]"), Some("plan")));
 
@@ -54,7 +52,6 @@ async fn a_forgotten_agent_leaves_nothing_to_its_successor() {
     assert_eq!(store.builder_state("a").await.unwrap(), BuilderState::default());
     assert_eq!(store.approvals().await.unwrap(), []);
     assert_eq!(store.proposals().await.unwrap(), []);
-    assert_eq!(store.revoke_tokens(Role::Admin, "a").await.unwrap(), [namesake]);
 }
 
 #[tokio::test]
@@ -68,6 +65,19 @@ async fn a_credential_belongs_to_one_server_and_agent() {
     assert_eq!(store.credential("s", None).await.unwrap().unwrap(), b"shared");
     store.forget_server("s").await.unwrap();
     assert_eq!(store.credential("s", None).await.unwrap(), None);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn first_credentials_that_are_saved_at_once_share_one_key() {
+    let (_home, store) = open().await;
+    let saves = ["a", "b", "c", "d"].map(|server| {
+        let store = store.clone();
+        (server, tokio::spawn(async move { store.save_credential(server, None, b"x").await }))
+    });
+    for (server, saved) in saves {
+        saved.await.unwrap().unwrap();
+        assert_eq!(store.credential(server, None).await.unwrap().unwrap(), b"x");
+    }
 }
 
 #[tokio::test]
