@@ -62,3 +62,9 @@ CREATE TABLE audit_clock (
 );
 INSERT INTO audit_clock (believed_ms, lead_ms, waited_ms)
 SELECT coalesce((SELECT time_ms FROM audit_rows ORDER BY id DESC LIMIT 1), unixepoch() * 1000), 0, 0;
+
+-- What each of the home's files said when it was last seen, with no secret in it.
+CREATE TABLE outlines (
+    file    TEXT PRIMARY KEY,
+    outline TEXT NOT NULL
+);

@@ -72,9 +72,9 @@ async fn fill(home: &Home) -> Result<()> {
         };
         let outcome = if n % 50_021 == 0 { Outcome::Timeout } else { Outcome::Ok };
         let duration = Duration::from_micros(200 + n as u64 % 5000);
-        store.journal().record(&start, &CallEnd { duration, ..CallEnd::new(outcome) })?;
+        store.audit().journal().record(&start, &CallEnd { duration, ..CallEnd::new(outcome) })?;
         if n % 10_000 == 0 {
-            store.flush().await?;
+            store.audit().flush().await?;
         }
     }
     Ok(store.close().await?)

@@ -82,7 +82,10 @@ impl Ledger {
         home.audit(|line| {
             let row: Value = serde_json::from_str(line)?;
             let text = row["arguments"]["text"].as_str().context("a row has no text")?;
-            ensure!(row["outcome"] != "running", "`{text}` never ended");
+            ensure!(
+                row["outcome"] != "running" && row["outcome"] != "waiting",
+                "`{text}` never ended"
+            );
             ensure!(
                 rows.insert(text.to_owned(), row["outcome"] == "interrupted").is_none(),
                 "`{text}` has two rows"

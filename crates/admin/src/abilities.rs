@@ -79,7 +79,7 @@ impl Operations {
                 "`days` must be from 1 to {kept_days}, as far back as the audit goes"
             )));
         }
-        let uses = self.hub.store().last_uses(Some(agent)).await?;
+        let uses = self.hub.audit().last_uses(Some(agent)).await?;
         let last_uses: HashMap<_, _> =
             uses.into_iter().map(|last| (last.tool, last.time_ms)).collect();
         let costs = self.state.costs.count(&self.hub.snapshot().catalogue).await;

@@ -2,9 +2,11 @@
 
 use somahub_api::{
     Activity, ActivityDetail, ActivityFilter, ActivityKind, ActivityRow, ExportFormat, ExportPart,
-    OUTCOMES, Phase, Plot, Point,
+    OUTCOMES, Phase, Plot, Point, Problem, Severity,
 };
-use somahub_store::{Entry, Filter, Format, Kind, Outcome, Window, now_ms};
+use somahub_store::{
+    DATABASE_FILE, Entry, Filter, Format, JOURNAL_DIR, Kind, Outcome, Trouble, Window, now_ms,
+};
 use somahub_wire::Json;
 
 use crate::{
@@ -20,12 +22,10 @@ const HOUR_MS: i64 = 3600 * 1000;
 
 impl Operations {
     pub(crate) async fn activity(&self, filter: ActivityFilter) -> Result<Activity> {
-        let before = given(&filter.cursor)
-            .map(|cursor| cursor.parse().map_err(|_| bad_cursor()))
-            .transpose()?;
+        let before = numbered_cursor(&filter)?;
         let page = self
             .hub
-            .store()
+            .audit()
             .activity(&selection(&filter)?, before, filter.limit.unwrap_or(PAGE_ROWS))
             .await?;
         Ok(Activity {
@@ -38,7 +38,7 @@ impl Operations {
         let until_ms = filter.until.unwrap_or_else(now_ms).max(0);
         let since_ms = filter.since.unwrap_or(until_ms - HOUR_MS).clamp(0, until_ms);
         let window = Window { since_ms, until_ms, step_ms: (until_ms - since_ms) / PLOT_POINTS };
-        let points = self.hub.store().plot(given(&filter.server).as_deref(), window).await?;
+        let points = self.hub.audit().plot(given(&filter.server).as_deref(), window).await?;
         let step_ms = match points[..] {
             [first, second, ..] => second.start_ms - first.start_ms,
             _ => until_ms - since_ms,
@@ -55,12 +55,19 @@ impl Operations {
     }
 
     pub(crate) async fn activity_detail(&self, id: &str) -> Result<ActivityDetail> {
-        let entry = self.hub.store().entry(row_id(id)?).await?;
+        let entry = self.hub.audit().entry(row_id(id)?).await?;
         let entry = entry.ok_or_else(|| Error::not_found(format!("the audit has no row {id}")))?;
-        let running = entry.duration_us.saturating_sub(entry.approval_us + entry.queue_us);
+        let running = entry
+            .duration_us
+            .saturating_sub(entry.approval_us + entry.queue_us + entry.question_us);
         let last =
             if entry.server.is_empty() || entry.outcome.is_refusal() { "hub" } else { "server" };
-        let phases = [("approval", entry.approval_us), ("queue", entry.queue_us), (last, running)];
+        let phases = [
+            ("approval", entry.approval_us),
+            ("queue", entry.queue_us),
+            ("question", entry.question_us),
+            (last, running),
+        ];
         let phases = phases.into_iter().filter(|(_, micros)| *micros > 0);
         Ok(ActivityDetail {
             row: row(&entry),
@@ -81,10 +88,6 @@ impl Operations {
     }
 
     pub(crate) async fn export_activity(&self, filter: ActivityFilter) -> Result<ExportPart> {
-        let format = match filter.format.unwrap_or_default() {
-            ExportFormat::Ndjson => Format::Ndjson,
-            ExportFormat::Csv => Format::Csv,
-        };
         let ids = |cursor: String| {
             let (first, last) = cursor.split_once('-')?;
             first.parse().ok().zip(last.parse().ok())
@@ -92,9 +95,40 @@ impl Operations {
         let remaining =
             given(&filter.cursor).map(|cursor| ids(cursor).ok_or_else(bad_cursor)).transpose()?;
         let (text, remaining) =
-            self.hub.store().export_part(&selection(&filter)?, format, remaining).await?;
+            self.hub.audit().export_part(&selection(&filter)?, format(&filter), remaining).await?;
         Ok(ExportPart { text, next: remaining.map(|(first, last)| format!("{first}-{last}")) })
     }
+
+    pub(crate) async fn follow_activity(&self, filter: ActivityFilter) -> Result<ExportPart> {
+        let mut rows = selection(&filter)?;
+        rows.kind = filter.kind.and(rows.kind);
+        let after = numbered_cursor(&filter)?;
+        let (text, next) = self.hub.audit().follow(&rows, format(&filter), after).await?;
+        Ok(ExportPart { text, next: Some(next.to_string()) })
+    }
+
+    pub(crate) fn audit_problems(&self) -> Vec<Problem> {
+        let shown = |trouble: Trouble| {
+            let (severity, file) = match trouble {
+                Trouble::Unwritable(_) => (Severity::Error, JOURNAL_DIR),
+                Trouble::Behind(_) => (Severity::Warning, DATABASE_FILE),
+                Trouble::Damaged(_) => (Severity::Warning, JOURNAL_DIR),
+            };
+            Problem { severity, file: file.into(), line: None, message: trouble.to_string() }
+        };
+        self.hub.audit().troubles().into_iter().map(shown).collect()
+    }
+}
+
+fn format(filter: &ActivityFilter) -> Format {
+    match filter.format.unwrap_or_default() {
+        ExportFormat::Ndjson => Format::Ndjson,
+        ExportFormat::Csv => Format::Csv,
+    }
+}
+
+fn numbered_cursor(filter: &ActivityFilter) -> Result<Option<i64>> {
+    given(&filter.cursor).map(|cursor| cursor.parse().map_err(|_| bad_cursor())).transpose()
 }
 
 fn selection(filter: &ActivityFilter) -> Result<Filter> {
@@ -123,12 +157,13 @@ fn given(field: &Option<String>) -> Option<String> {
 }
 
 fn bad_cursor() -> Error {
-    Error::invalid("`cursor` must be the `next` of the answer before")
+    Error::invalid("`cursor` must be one that an earlier answer gave")
 }
 
 fn row(entry: &Entry) -> ActivityRow {
     let is_timed = entry.kind == Kind::Call
-        && !matches!(entry.outcome, Outcome::Running | Outcome::Interrupted);
+        && !entry.outcome.is_open()
+        && entry.outcome != Outcome::Interrupted;
     let deed = || {
         Some(Json::parse(entry.arguments.clone()).ok()?.object()?.string("summary")?.into_owned())
     };
@@ -136,6 +171,11 @@ fn row(entry: &Entry) -> ActivityRow {
         id: entry.id.to_string(),
         time: entry.time_ms,
         agent: entry.agent.clone(),
+        person: entry.person.clone(),
+        credential: entry.credential.clone(),
+        address: entry.address.clone(),
+        approved_by: entry.approved_by.clone(),
+        parent: entry.parent.map(|id| id.to_string()).unwrap_or_default(),
         tool: entry.tool.clone(),
         server: present(entry.server.clone()),
         outcome: entry.outcome.to_string(),

@@ -111,7 +111,7 @@ impl Operations {
         self.hub.store().forget_server(server).await?;
         self.with_home(move |home| Ok(home.add_server(&new)?)).await?;
         let (summary, details) = (&format!("Added {server}"), json!({"deniedTo": denied}));
-        self.record(Deed { action: "server.add", summary, server, details });
+        self.record(Deed { action: "server.add", summary, server, details, ..Deed::default() });
         Ok(())
     }
 

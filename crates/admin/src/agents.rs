@@ -105,7 +105,7 @@ impl Operations {
             home: &std::path::absolute(self.hub.home().root())?.to_string_lossy(),
             agent,
         });
-        let last_seen_at = self.hub.store().last_seen().await?.remove(agent);
+        let last_seen_at = self.hub.audit().last_seen().await?.remove(agent);
         Ok(Connections { url, snippets, last_seen_at, now: now_ms() })
     }
 
@@ -125,11 +125,12 @@ impl Operations {
                 *live_tokens.entry(token.owner).or_default() += 1;
             }
         }
-        Ok(Presence { last_seen: self.hub.store().last_seen().await?, live_tokens })
+        Ok(Presence { last_seen: self.hub.audit().last_seen().await?, live_tokens })
     }
 
     async fn forget_agent(&self, agent: &str) -> Result<()> {
         self.hub.store().forget_agent(agent).await?;
+        self.hub.audit().forget_agent(agent).await?;
         Ok(self.hub.authenticator().reload().await?)
     }
 }

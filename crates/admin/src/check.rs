@@ -9,7 +9,7 @@ use crate::{error::Result, operations::Operations, text::count};
 
 impl Operations {
     pub(crate) async fn check(&self) -> Result<Vec<api::Problem>> {
-        let snapshot = self.hub.snapshot();
+        let (snapshot, audit_problems) = (self.hub.snapshot(), self.audit_problems());
         self.with_home(move |home| {
             let mut problems = home.check();
             let inventory = Inventory::of(&snapshot);
@@ -31,6 +31,7 @@ impl Operations {
                 .iter()
                 .map(|problem| shown(problem, home, &snapshot))
                 .chain(toolsets)
+                .chain(audit_problems)
                 .collect())
         })
         .await

@@ -61,6 +61,8 @@ impl Error {
             },
             Self::Import(error) if matches!(**error, ImportError::TooLarge) => ErrorKind::TooLarge,
             Self::Import(_) | Self::Name(_) => ErrorKind::Invalid,
+            Self::Store(StoreError::ForeignCursor(_)) => ErrorKind::Invalid,
+            Self::Store(StoreError::Closed) => ErrorKind::Offline,
             Self::Store(_) | Self::Io(_) | Self::Json(_) | Self::Stopped(_) => ErrorKind::Internal,
         }
     }

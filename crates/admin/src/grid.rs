@@ -25,7 +25,7 @@ impl Operations {
     pub(crate) async fn grid(&self, GridQuery { agent, known_rows }: GridQuery) -> Result<Grid> {
         let costs = self.state.costs.so_far(self.hub.snapshot()).await;
         let presence = self.presence().await?;
-        let uses = self.hub.store().last_uses(agent.as_deref()).await?;
+        let uses = self.hub.audit().last_uses(agent.as_deref()).await?;
         let (state, snapshot) = (self.state.clone(), self.hub.snapshot());
         // Tens of thousands of decisions are too many for a thread that relays calls.
         self.with_home(move |home| {

@@ -24,7 +24,7 @@ use crate::{
 impl Operations {
     pub(crate) async fn inbox(&self) -> Result<Inbox> {
         let (pins, proposals) = (self.pending_pins().await?, self.hub.store().proposals().await?);
-        let grants = self.hub.store().approvals().await?.into_iter().map(|grant| Grant {
+        let grants = self.hub.store().allowances().await?.into_iter().map(|grant| Grant {
             agent: grant.agent,
             tool: grant.tool,
             until: grant.until_ms,
@@ -57,7 +57,8 @@ impl Operations {
         decision: ApprovalDecision,
     ) -> Result<Done> {
         let (inbox, gone) = (self.hub.inbox(), || Error::not_found("this call no longer waits"));
-        let Approval { agent, tool, guarded, .. } = inbox.approvals.card(id).ok_or_else(gone)?;
+        let Approval { agent, tool, guarded, row, .. } =
+            inbox.approvals.card(id).ok_or_else(gone)?;
         let (allow, reason) = (decision.allow, decision.reason.and_then(present));
         let by = self.operator.name().to_owned();
         // The allowance comes first, since the agent may call again the moment that it has its
@@ -66,12 +67,14 @@ impl Operations {
         if let Some(until_ms) = lasting.map(moment_in).transpose()? {
             let summary = &format!("Let {agent} call {tool} without asking for a time");
             let (agent, tool, granted_by) = (agent.clone(), tool.clone(), by.clone());
-            inbox.allowances.grant(&store::Approval { agent, tool, until_ms, granted_by }).await?;
-            let details = json!({"until": until_ms});
-            self.record(Deed { action: "approval.grant", summary, details, ..Deed::default() });
+            inbox.allowances.grant(&store::Allowance { agent, tool, until_ms, granted_by }).await?;
+            let details = json!({"until": until_ms, "call": row});
+            let (action, call) = ("approval.grant", row.parse().ok());
+            self.record(Deed { action, summary, details, call, ..Deed::default() });
         }
-        let details = json!({"reason": reason});
-        let card = inbox.approvals.decide(id, Decision { allow, by, reason }).ok_or_else(gone)?;
+        let decision = Decision { allow, by, reason: reason.clone() };
+        let card = inbox.approvals.decide(id, decision).ok_or_else(gone)?;
+        let (details, call) = (json!({"reason": reason, "call": card.row}), card.row.parse().ok());
         let (action, summary) = match (allow, card.client_left) {
             (true, false) => ("approval.allow", format!("Allowed {agent}'s call of {tool}")),
             (true, true) => {
@@ -79,7 +82,7 @@ impl Operations {
             }
             (false, _) => ("approval.refuse", format!("Refused {agent}'s call of {tool}")),
         };
-        self.record(Deed { action, summary: &summary, details, ..Deed::default() });
+        self.record(Deed { action, summary: &summary, details, call, ..Deed::default() });
         Ok(Done::OK)
     }
 

@@ -128,7 +128,7 @@ impl Operations {
             Some(agent) => (format!("{verb} {server} for {agent}"), json!({"agent": agent})),
             None => (format!("{verb} {server}"), json!(null)),
         };
-        self.record(Deed { action, summary: &summary, server, details });
+        self.record(Deed { action, summary: &summary, server, details, ..Deed::default() });
     }
 }
 

@@ -35,6 +35,8 @@ pub(crate) struct Deed<'a> {
     pub(crate) summary: &'a str,
     pub(crate) server: &'a str,
     pub(crate) details: Value,
+    /// The row of the call that it decided.
+    pub(crate) call: Option<i64>,
 }
 
 impl Operations {
@@ -68,7 +70,7 @@ impl Operations {
     }
 
     /// The change is made by now, so an audit that cannot be written is only logged.
-    pub(crate) fn record(&self, Deed { action, summary, server, details }: Deed<'_>) {
+    pub(crate) fn record(&self, Deed { action, summary, server, details, call }: Deed<'_>) {
         self.state.changes.fetch_add(1, Ordering::Relaxed);
         let mut arguments = json!({"summary": summary});
         if !details.is_null() {
@@ -78,6 +80,9 @@ impl Operations {
         let start = CallStart {
             kind: Kind::Change,
             agent: self.operator.name(),
+            credential: self.operator.proof().credential(),
+            address: self.operator.proof().address(),
+            parent: call,
             door: "admin",
             method: action,
             tool: action,
@@ -85,7 +90,7 @@ impl Operations {
             arguments: &self.hub.snapshot().settings.redactor.json_capped(&arguments, MAX_DETAILS),
             ..CallStart::default()
         };
-        if let Err(error) = self.hub.store().journal().record(&start, &CallEnd::new(Outcome::Ok)) {
+        if let Err(error) = self.hub.audit().journal().record(&start, &CallEnd::new(Outcome::Ok)) {
             tracing::error!(%error, action, "a change was made, and could not be audited");
         }
     }

@@ -9,7 +9,9 @@ use crate::{error::Result, operations::Operations, servers, text::count};
 impl Operations {
     pub(crate) async fn pulse(&self) -> Result<Pulse> {
         let (hub, state, snapshot) = (&self.hub, &self.state, self.hub.snapshot());
-        let changes = state.changes.load(Ordering::Relaxed);
+        let audit_problems = self.audit_problems();
+        let messages: Vec<_> = audit_problems.iter().map(|it| it.message.clone()).collect();
+        let changes = state.revision((state.changes.load(Ordering::Relaxed), messages));
         let health = hub.current().health_revision();
         let search = self.search_status(&snapshot);
         let config = &snapshot.settings.config;
@@ -30,11 +32,12 @@ impl Operations {
                 search.percent,
                 search.error,
             )),
-            activity: state.revision(hub.store().journal().revision()),
+            activity: state.revision(hub.audit().journal().revision()),
             inbox,
             inbox_count: self.inbox_count(inbox).await?,
             server_count: count(config.server_names().count()),
             troubled_count,
+            audit_problems,
         })
     }
 

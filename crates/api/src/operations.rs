@@ -108,6 +108,8 @@ macro_rules! operations {
             Read get "/api/activity/rows/{id}" fn activity_detail(id) -> ActivityDetail;
             /// A part of the audit as text, oldest first. `/api/activity/download` streams all the parts.
             Read get "/api/activity/export" fn export_activity(; filter: ActivityFilter) -> ExportPart;
+            /// The next rows to have ended after `cursor`, each with its own. There is always a `next`.
+            Read get "/api/activity/follow" fn follow_activity(; filter: ActivityFilter) -> ExportPart;
 
             /// What waits for the operator.
             Read get "/api/inbox" fn inbox() -> Inbox;

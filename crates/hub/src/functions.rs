@@ -9,7 +9,7 @@ use bytes::Bytes;
 use futures_util::future::join_all;
 use somahub_dialects::{BadRequest, Call, Dialect};
 use somahub_kit::provider::{Answer, ErrorCategory, Failure, Fault, Identity, Request};
-use somahub_store::Store;
+use somahub_store::Audit;
 use somahub_wire::{Json, Object};
 
 use crate::{
@@ -23,7 +23,7 @@ const MAX_RESULTS: usize = 64 << 20;
 
 pub(crate) struct FunctionApi {
     pub(crate) current: Arc<Current>,
-    pub(crate) store: Store,
+    pub(crate) audit: Audit,
     pub(crate) calls: Arc<CallPath>,
     pub(crate) exit: Arc<Exit>,
 }
@@ -31,7 +31,7 @@ pub(crate) struct FunctionApi {
 impl FunctionApi {
     pub(crate) async fn tools(&self, caller: &Identity, dialect: Dialect) -> Json {
         let snapshot = self.current.settled().await;
-        self.store.journal().seen(&caller.name);
+        self.audit.journal().seen(&caller.name);
         let (view, redaction) = (snapshot.view_of(caller).ok(), self.exit.redaction(None));
         let tools =
             view.iter().flat_map(|view| view.listed(None)).filter(|tool| !tool.is_for_apps_only);

@@ -13,13 +13,13 @@ use somahub_kit::{
     },
     telemetry::{Kind, Record, Telemetry},
 };
-use somahub_store::{Store, StoreError};
+use somahub_store::{Audit, JournalError, Store, StoreError};
 use somahub_wire::Json;
 
 use crate::{
     Mode,
     builtins::{self, Builtins},
-    call::{Audit, CallPath, Seals},
+    call::{CallAudit, CallPath, Seals},
     credentials::ServerLogins,
     exit::{Exit, KeptResults},
     functions::FunctionApi,
@@ -95,7 +95,7 @@ impl Hub {
         let calls = Arc::new(CallPath {
             current: current.clone(),
             authenticator: authenticator.clone(),
-            audit: Audit::new(store.clone(), metrics.clone()),
+            audit: CallAudit::new(store.audit().clone(), metrics.clone()),
             inbox: inbox.clone(),
             links: links.clone(),
             exit: exit.clone(),
@@ -126,14 +126,14 @@ impl Hub {
         let mcp = McpApi {
             current: current.clone(),
             authenticator: authenticator.clone(),
-            store: store.clone(),
+            audit: store.audit().clone(),
             calls: calls.clone(),
             exit: exit.clone(),
             links,
         };
         let functions = FunctionApi {
             current: current.clone(),
-            store: store.clone(),
+            audit: store.audit().clone(),
             calls: calls.clone(),
             exit,
         };
@@ -164,6 +164,15 @@ impl Hub {
 
     pub fn store(&self) -> &Store {
         &self.0.store
+    }
+
+    pub fn audit(&self) -> &Audit {
+        self.0.store.audit()
+    }
+
+    /// Whether calls can be served and audited.
+    pub fn readiness(&self) -> Result<(), JournalError> {
+        self.audit().journal().check()
     }
 
     pub fn authenticator(&self) -> &Authenticator {
@@ -243,7 +252,7 @@ impl Hub {
 
     /// In Prometheus's text format.
     pub fn metrics(&self) -> String {
-        self.0.metrics.encode(&self.snapshot(), &self.0.inbox)
+        self.0.metrics.encode(&self.snapshot(), &self.0.inbox, self.audit())
     }
 
     pub fn summary(&self) -> Summary {
@@ -284,6 +293,10 @@ impl Provider for Hub {
     }
 
     fn status(&self) -> Status {
-        Status::Running
+        match self.readiness() {
+            Ok(()) => Status::Running,
+            Err(JournalError::Closed) => Status::Stopped,
+            Err(_) => Status::Error,
+        }
     }
 }

@@ -97,7 +97,7 @@ impl Authenticator {
     /// Starts a browser's session and returns its cookie. It ends with the token that began it.
     pub async fn start_session(&self, operator: &Operator) -> Result<String, StoreError> {
         let expires_ms = now_ms() + SESSION_LIFETIME.as_millis() as i64;
-        let (_, cookie) = self.store.start_login(self.token_of(operator), expires_ms).await?;
+        let (_, cookie) = self.store.start_session(self.token_of(operator), expires_ms).await?;
         self.reload().await?;
         Ok(cookie)
     }
@@ -107,7 +107,7 @@ impl Authenticator {
     }
 
     pub async fn end_session(&self, cookie: &str) -> Result<(), StoreError> {
-        self.store.end_login(Digest::of(cookie)).await?;
+        self.store.end_session(Digest::of(cookie)).await?;
         self.reload().await
     }
 

@@ -2,7 +2,7 @@
 
 use std::{fmt, net::IpAddr, sync::Arc};
 
-use compact_str::{CompactString, ToCompactString as _, format_compact};
+use compact_str::{CompactString, format_compact};
 use somahub_kit::provider::{Identity, Principal};
 use somahub_policy::AgentName;
 use somahub_store::Digest;
@@ -40,8 +40,6 @@ pub struct Proof {
     pub(crate) token: Option<Digest>,
     credential: CompactString,
     pub(crate) address: Option<IpAddr>,
-    /// Written out once, since every audit row has it.
-    address_text: CompactString,
 }
 
 /// Whose things are kept apart: kept results, approvals, sealed state. No operator's is an agent's.
@@ -123,8 +121,7 @@ impl Operator {
 
 impl Proof {
     pub(crate) fn new(token: Option<Digest>, credential: &str, address: Option<IpAddr>) -> Self {
-        let address_text = address.map(|address| address.to_compact_string()).unwrap_or_default();
-        Self { token, credential: credential.into(), address, address_text }
+        Self { token, credential: credential.into(), address }
     }
 
     /// A token's id, `admin.token`, or `home`. Never a secret.
@@ -132,9 +129,9 @@ impl Proof {
         &self.credential
     }
 
-    /// Empty for a caller inside this process.
-    pub fn address(&self) -> &str {
-        &self.address_text
+    /// `None` for a caller inside this process.
+    pub fn address(&self) -> Option<IpAddr> {
+        self.address
     }
 }
 

@@ -6,13 +6,13 @@ use arc_swap::ArcSwapOption;
 use foldhash::HashMap;
 use somahub_kit::provider::Identity;
 use somahub_policy::AgentName;
-use somahub_store::{Digest, Login, Role, Store, StoreError, Token, now_ms};
+use somahub_store::{BrowserSession, Digest, Role, Store, StoreError, Token, now_ms};
 
 use crate::{AgentCaller, Caller, Operator, Proof};
 
 pub(crate) struct Table {
     tokens: HashMap<Digest, Holder>,
-    sessions: HashMap<Digest, Login>,
+    sessions: HashMap<Digest, BrowserSession>,
 }
 
 pub(crate) struct Holder {
@@ -25,7 +25,7 @@ impl Table {
     pub(crate) async fn load(store: &Store) -> Result<Self, StoreError> {
         let holder = |token: Token| (token.digest, Holder { token, last_identity: None.into() });
         let tokens = store.tokens().await?.into_iter().map(holder).collect();
-        let sessions = store.logins().await?.into_iter().map(|session| (session.digest, session));
+        let sessions = store.sessions().await?.into_iter().map(|session| (session.digest, session));
         Ok(Self { tokens, sessions: sessions.collect() })
     }
 

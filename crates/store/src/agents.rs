@@ -1,4 +1,4 @@
-//! What is kept for an agent: a builder's tasks and plan, and approvals that last a while.
+//! What is kept for an agent: a builder's tasks and plan, and its allowances.
 
 use crate::{Store, error::Result, now_ms};
 
@@ -11,7 +11,7 @@ pub struct BuilderState {
 
 /// Leave for an agent to call a tool without asking, until a stated time.
 #[derive(Debug, Clone, PartialEq, Eq, sqlx::FromRow)]
-pub struct Approval {
+pub struct Allowance {
     pub agent: String,
     pub tool: String,
     pub until_ms: i64,
@@ -48,29 +48,29 @@ impl Store {
         Ok(query.fetch_optional(&mut *self.reader().await?).await?.unwrap_or_default())
     }
 
-    /// Replaces any earlier approval of that tool for that agent.
-    pub async fn grant_approval(&self, approval: &Approval) -> Result<()> {
+    /// Replaces any earlier allowance of that tool for that agent.
+    pub async fn grant_allowance(&self, allowance: &Allowance) -> Result<()> {
         sqlx::query(
             "INSERT OR REPLACE INTO approvals (agent, tool, until_ms, granted_by)
              VALUES (?, ?, ?, ?)",
         )
-        .bind(&approval.agent)
-        .bind(&approval.tool)
-        .bind(approval.until_ms)
-        .bind(&approval.granted_by)
+        .bind(&allowance.agent)
+        .bind(&allowance.tool)
+        .bind(allowance.until_ms)
+        .bind(&allowance.granted_by)
         .execute(&mut *self.writer().await?)
         .await?;
         Ok(())
     }
 
-    /// The approvals still in force, the first to end first.
-    pub async fn approvals(&self) -> Result<Vec<Approval>> {
+    /// The allowances still in force, the first to end first.
+    pub async fn allowances(&self) -> Result<Vec<Allowance>> {
         let query = sqlx::query_as("SELECT * FROM approvals WHERE until_ms > ? ORDER BY until_ms");
         Ok(query.bind(now_ms()).fetch_all(&mut *self.reader().await?).await?)
     }
 
     /// The one in force for this agent and tool.
-    pub async fn allowance(&self, agent: &str, tool: &str) -> Result<Option<Approval>> {
+    pub async fn allowance(&self, agent: &str, tool: &str) -> Result<Option<Allowance>> {
         let query =
             sqlx::query_as("SELECT * FROM approvals WHERE agent = ? AND tool = ? AND until_ms > ?");
         let query = query.bind(agent).bind(tool).bind(now_ms());
@@ -78,15 +78,14 @@ impl Store {
     }
 
     /// Returns whether there was one.
-    pub async fn withdraw_approval(&self, agent: &str, tool: &str) -> Result<bool> {
+    pub async fn withdraw_allowance(&self, agent: &str, tool: &str) -> Result<bool> {
         let query = sqlx::query("DELETE FROM approvals WHERE agent = ? AND tool = ?");
         let withdrawn = query.bind(agent).bind(tool).execute(&mut *self.writer().await?).await?;
         Ok(withdrawn.rows_affected() > 0)
     }
 
-    /// Removes all that a later agent of the same name must not inherit. Audit rows stay.
+    /// Removes all that a later agent of the same name must not inherit.
     pub async fn forget_agent(&self, agent: &str) -> Result<()> {
-        self.audit().forget_agent(agent).await?;
         let statements = [
             "DELETE FROM tokens WHERE role = 'agent' AND owner = ?",
             "DELETE FROM credentials WHERE agent = ? AND agent != ''",

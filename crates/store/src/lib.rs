@@ -17,7 +17,7 @@ mod servers;
 mod store;
 mod tokens;
 
-pub use agents::{Approval, BuilderState};
+pub use agents::{Allowance, BuilderState};
 pub use audit::{
     Audit, AuthFailure, CallEnd, CallStart, Entry, Filter, Format, JOURNAL_DIR, Journal,
     JournalError, Kind, LastUse, Latency, Outcome, Page, Point, Retention, Ticket, Trouble, Window,
@@ -27,9 +27,14 @@ pub use digest::Digest;
 pub use error::StoreError;
 pub use servers::Proposal;
 pub use store::{DATABASE_FILE, KEY_FILE, Store};
-pub use tokens::{Login, NewToken, Role, SECRET_LENGTH, SECRET_PREFIX, Token, new_secret};
+pub use tokens::{BrowserSession, NewToken, Role, SECRET_LENGTH, SECRET_PREFIX, Token, new_secret};
 
 /// The present, as the store writes times.
 pub fn now_ms() -> i64 {
     jiff::Timestamp::now().as_millisecond()
+}
+
+/// One of the store's times as RFC 3339.
+pub fn timestamp(time_ms: i64) -> String {
+    format!("{:.3}", jiff::Timestamp::from_millisecond(time_ms).unwrap_or_default())
 }

@@ -97,14 +97,6 @@ impl Store {
     }
 }
 
-impl std::ops::Deref for Store {
-    type Target = Audit;
-
-    fn deref(&self) -> &Audit {
-        self.audit()
-    }
-}
-
 impl std::fmt::Debug for Store {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Store").finish_non_exhaustive()

@@ -1,7 +1,7 @@
-//! Bearer tokens and browser logins. Only their digests are stored.
+//! Bearer tokens and browser sessions. Only their digests are stored.
 //!
 //! A full disk must neither keep a token alive nor lock the operator out. A revocation that the
-//! database cannot take is kept in a [`Reserve`] until it can, and such a login in memory.
+//! database cannot take is kept in a [`Reserve`] until it can, and such a session in memory.
 
 use std::path::PathBuf;
 
@@ -16,7 +16,7 @@ use crate::{
     now_ms,
 };
 
-const MAX_UNSAVED_LOGINS: usize = 100;
+const MAX_UNSAVED_SESSIONS: usize = 100;
 
 /// What every secret of ours starts with, so that redactors and scanners can recognise one.
 pub const SECRET_PREFIX: &str = "smh_";
@@ -68,7 +68,7 @@ impl Token {
 
 /// A browser's cookie. It is good only while the admin token that made it is.
 #[derive(Debug, Clone, PartialEq, Eq, sqlx::FromRow)]
-pub struct Login {
+pub struct BrowserSession {
     pub digest: Digest,
     pub token: Digest,
     pub expires_ms: i64,
@@ -76,14 +76,14 @@ pub struct Login {
 
 /// What the database could not take.
 pub(crate) struct Unsaved {
-    /// The digests of revoked tokens and ended logins.
+    /// The digests of revoked tokens and ended sessions.
     revoked: Mutex<Reserve>,
-    logins: Mutex<Vec<Login>>,
+    sessions: Mutex<Vec<BrowserSession>>,
 }
 
 impl Unsaved {
     pub(crate) fn new(path: PathBuf) -> Self {
-        Self { revoked: Mutex::new(Reserve::set_aside(path)), logins: Mutex::default() }
+        Self { revoked: Mutex::new(Reserve::set_aside(path)), sessions: Mutex::default() }
     }
 
     fn revoked(&self) -> Result<Vec<Digest>> {
@@ -144,7 +144,7 @@ impl Store {
         Ok(tokens)
     }
 
-    /// Revokes one token and the logins made with it.
+    /// Revokes one token and the sessions made with it.
     pub async fn revoke_token(&self, id: &str) -> Result<Option<Token>> {
         let token = self.tokens().await?.into_iter().find(|token| token.id == id);
         if let Some(token) = &token {
@@ -153,48 +153,55 @@ impl Store {
         Ok(token)
     }
 
-    /// Returns a login made with the admin token whose digest is `token`, and its secret.
-    pub async fn start_login(&self, token: Digest, expires_ms: i64) -> Result<(Login, String)> {
+    /// Returns a session made with the admin token whose digest is `token`, and its secret.
+    pub async fn start_session(
+        &self,
+        token: Digest,
+        expires_ms: i64,
+    ) -> Result<(BrowserSession, String)> {
         let secret = new_secret()?;
-        let login = Login { digest: Digest::of(&secret), token, expires_ms };
+        let session = BrowserSession { digest: Digest::of(&secret), token, expires_ms };
         let query = sqlx::query(
             "DELETE FROM logins WHERE expires_ms <= ?;
              INSERT INTO logins (digest, token, expires_ms) VALUES (?, ?, ?)",
         );
-        let query = query.bind(now_ms()).bind(login.digest).bind(token).bind(expires_ms);
+        let query = query.bind(now_ms()).bind(session.digest).bind(token).bind(expires_ms);
         if let Err(error) = query.execute(&mut *self.writer().await?).await {
-            let mut unsaved = self.unsaved().logins.lock();
-            if unsaved.len() == MAX_UNSAVED_LOGINS {
+            let mut unsaved = self.unsaved().sessions.lock();
+            if unsaved.len() == MAX_UNSAVED_SESSIONS {
                 return Err(error.into());
             }
-            tracing::warn!(%error, "a browser login was not saved, and will end with the hub");
-            unsaved.push(login.clone());
+            tracing::warn!(%error, "a browser session was not saved, and will end with the hub");
+            unsaved.push(session.clone());
         }
-        Ok((login, secret))
+        Ok((session, secret))
     }
 
-    /// The logins that have not expired.
-    pub async fn logins(&self) -> Result<Vec<Login>> {
+    /// The sessions that have not expired.
+    pub async fn sessions(&self) -> Result<Vec<BrowserSession>> {
         let (revoked, now) = (self.unsaved().revoked()?, now_ms());
-        let query = sqlx::query_as::<_, Login>("SELECT * FROM logins");
-        let mut logins = query.fetch_all(&mut *self.reader().await?).await?;
-        logins.extend_from_slice(&self.unsaved().logins.lock());
-        logins.retain(|Login { digest, token, expires_ms }| {
+        let query = sqlx::query_as::<_, BrowserSession>("SELECT * FROM logins");
+        let mut sessions = query.fetch_all(&mut *self.reader().await?).await?;
+        sessions.extend_from_slice(&self.unsaved().sessions.lock());
+        sessions.retain(|BrowserSession { digest, token, expires_ms }| {
             now < *expires_ms && !revoked.contains(digest) && !revoked.contains(token)
         });
-        Ok(logins)
+        Ok(sessions)
     }
 
-    /// Anyone can name a login, so only one that exists is given room in the reserve.
-    pub async fn end_login(&self, login: Digest) -> Result<()> {
-        if self.logins().await?.iter().any(|known| known.digest == login) {
-            self.revoke(login).await?;
+    /// Anyone can name a session, so only one that exists is given room in the reserve.
+    pub async fn end_session(&self, session: Digest) -> Result<()> {
+        if self.sessions().await?.iter().any(|known| known.digest == session) {
+            self.revoke(session).await?;
         }
         Ok(())
     }
 
     async fn revoke(&self, digest: Digest) -> Result<()> {
-        self.unsaved().logins.lock().retain(|login| ![login.digest, login.token].contains(&digest));
+        self.unsaved()
+            .sessions
+            .lock()
+            .retain(|session| ![session.digest, session.token].contains(&digest));
         if let Err(error) = self.delete(&[digest]).await {
             tracing::warn!(%error, "a revocation waits in the reserve, and holds meanwhile");
             return self.unsaved().edit_revoked(|revoked| revoked.push(digest));

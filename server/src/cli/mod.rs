@@ -185,7 +185,7 @@ impl Operation {
             Self::Inbox { verb } => {
                 either(home, async |a| inbox::run(verb.unwrap_or_default(), a, out).await).await
             }
-            Self::Audit(verb) => either(home, async |a| audit::run(verb, a, out).await).await,
+            Self::Audit(verb) => audit::run(verb, home, out).await,
             Self::Token(verb) => either(home, async |a| token::run(verb, a, out).await).await,
             Self::Check => home::check(home, out).await,
             Self::Backup { to } => either(home, async |a| home::backup(a, out, &to).await).await,

@@ -3,9 +3,13 @@
 use std::sync::Arc;
 
 use axum::{
-    Extension, Router, extract::State, http::header::CONTENT_TYPE, response::IntoResponse,
+    Extension, Json, Router,
+    extract::State,
+    http::{StatusCode, header::CONTENT_TYPE},
+    response::IntoResponse,
     routing::get,
 };
+use serde_json::json;
 use somahub_api::{Admin, ApiError, GridQuery, GroupKind};
 use somahub_hub::{NAME, VERSION};
 use somahub_kit::{
@@ -25,7 +29,17 @@ pub(super) fn open_routes() -> Router<Arc<Shared>> {
         name: NAME.into(),
         status: shared.hub.status(),
     };
-    Router::new().route("/health", get(health))
+    Router::new().route("/health", get(health)).route("/ready", get(ready))
+}
+
+async fn ready(State(shared): State<Arc<Shared>>) -> impl IntoResponse {
+    match shared.hub.readiness() {
+        Ok(()) => (StatusCode::OK, Json(json!({"ready": true}))),
+        Err(why) => {
+            let body = json!({"ready": false, "reason": why.to_string()});
+            (StatusCode::SERVICE_UNAVAILABLE, Json(body))
+        }
+    }
 }
 
 pub(super) fn admin_routes() -> Router<Arc<Shared>> {

@@ -11,7 +11,7 @@ records! {
         pub tool: Option<String>,
         /// One of [`OUTCOMES`].
         pub outcome: Option<String>,
-        /// Calls unless given.
+        /// Calls unless given; when following, both.
         pub kind: Option<ActivityKind>,
         pub since: Option<Millis>,
         pub until: Option<Millis>,
@@ -28,11 +28,21 @@ records! {
         pub next: Option<String>,
     }
 
+    /// A text that does not apply is empty.
     pub struct ActivityRow {
         pub id: String,
         pub time: Millis,
         /// The agent that called, or the operator who made the change.
         pub agent: String,
+        /// Who acted as the agent.
+        pub person: String,
+        /// The id of the token that was shown, `admin.token`, or `home` for a command that opened the home itself.
+        pub credential: String,
+        pub address: String,
+        /// Who allowed or refused the call, or which allowance let it through and who gave that.
+        pub approved_by: String,
+        /// The id of the call that this one was made inside, or that this change decided.
+        pub parent: String,
         /// The tool, or the kind of change, such as `token.issue`.
         pub tool: String,
         pub server: Option<String>,

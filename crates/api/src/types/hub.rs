@@ -17,6 +17,8 @@ records! {
         pub server_count: u32,
         /// Servers that have failed or need a login.
         pub troubled_count: u32,
+        /// What is wrong with the audit, the worst first. With an error, calls are refused.
+        pub audit_problems: Vec<Problem>,
     }
 
     pub struct Session {

@@ -18,6 +18,8 @@ records! {
     /// A call that runs only if allowed.
     pub struct Approval {
         pub id: String,
+        /// The id of the call's row in the audit.
+        pub row: String,
         pub agent: String,
         pub tool: String,
         /// The JSON that will be sent, whole.

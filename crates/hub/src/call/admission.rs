@@ -1,6 +1,6 @@
 //! Asks the agent's rules about one call.
 
-use std::sync::LazyLock;
+use std::{fmt, sync::LazyLock};
 
 use memchr::memmem::Finder;
 use somahub_kit::provider::Request;
@@ -59,6 +59,16 @@ impl Leave {
         match self {
             Self::Given(person) => Some(person),
             Self::Standing(_) => None,
+        }
+    }
+}
+
+/// As the audit says who approved.
+impl fmt::Display for Leave {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Given(person) => person.fmt(formatter),
+            Self::Standing(allowance) => allowance.fmt(formatter),
         }
     }
 }

@@ -35,7 +35,8 @@ pub(super) async fn obtain(
         arguments: judged_part(request).unwrap_or(Json::EMPTY_OBJECT).to_string(),
     };
     let agent = request.caller.name.to_string();
-    let asked = Asked { call, agent, reason: held.cause(), guarded: held.is_guard() };
+    let asked =
+        Asked { call, agent, reason: held.cause(), guarded: held.is_guard(), row: row.id() };
 
     row.begin_waiting();
     let decision = tokio::select! {

@@ -8,12 +8,13 @@ use somahub_kit::{
     redact::Redactor,
     telemetry::CallMetrics,
 };
-use somahub_store::{CallEnd, CallStart, Journal, Outcome, Store, Ticket};
+use somahub_store::{Audit, CallEnd, CallStart, Journal, JournalError, Outcome, Ticket};
 use somahub_wire::{Json, Object};
 use tokio::time::Instant;
 
 use super::{
     Channel,
+    admission::Leave,
     error::CallError,
     target::{Target, judged_part},
     unknown_names::UnknownNames,
@@ -25,17 +26,20 @@ const MAX_ARGUMENTS: usize = 4096;
 const MAX_ERROR: usize = 2048;
 
 /// Where the rows of calls go.
-pub(crate) struct Audit {
-    store: Store,
+pub(crate) struct CallAudit {
+    audit: Audit,
     metrics: Arc<HubMetrics>,
     unknown_names: UnknownNames,
 }
 
 /// Dropped unfinished, it records that the caller went away.
 pub(super) struct AuditRow<'a> {
-    /// The rule that asked for approval.
+    /// The rule that asked for approval, or that hid the tool.
     pub(super) rule: String,
     pub(super) queued: Duration,
+    /// What a person took to answer the server's questions.
+    pub(super) question: Duration,
+    refused_by: String,
     approval: Duration,
     /// While a person decides. The caller may leave before they do.
     waiting_since: Option<Instant>,
@@ -46,9 +50,9 @@ pub(super) struct AuditRow<'a> {
     ticket: Option<Ticket>,
 }
 
-impl Audit {
-    pub(crate) fn new(store: Store, metrics: Arc<HubMetrics>) -> Self {
-        Self { store, metrics, unknown_names: UnknownNames::default() }
+impl CallAudit {
+    pub(crate) fn new(audit: Audit, metrics: Arc<HubMetrics>) -> Self {
+        Self { audit, metrics, unknown_names: UnknownNames::default() }
     }
 
     /// Fails when the journal cannot be written, since no call may run unrecorded.
@@ -61,7 +65,7 @@ impl Audit {
         request: &Request,
         target: Option<&Target<'a>>,
     ) -> Result<AuditRow<'a>, Fault> {
-        let (journal, redactor) = (self.store.journal(), &snapshot.settings.redactor);
+        let (journal, redactor) = (self.audit.journal(), &snapshot.settings.redactor);
         let arguments = judged_part(request).unwrap_or(Json::EMPTY_OBJECT);
         let asked_for = request.envelope.name.as_deref().unwrap_or_default();
         let tool = match target {
@@ -78,11 +82,7 @@ impl Audit {
             arguments: &redactor.json_capped(&arguments, MAX_ARGUMENTS),
             ..made_by(&request.caller, caller, channel)
         };
-        let ticket = journal.begin(&start).map_err(|error| {
-            tracing::error!(%error, "refusing a call, since the audit cannot be written");
-            let message = "the hub cannot write its audit, so it runs no calls";
-            Failure::new(ErrorCategory::Internal, "audit-unwritable", message).not_sent()
-        })?;
+        let ticket = journal.begin(&start).map_err(unwritable)?;
         let metrics = match target.map(|target| target.tool) {
             Some(Some(tool)) => {
                 Some(&**tool.metrics.get_or_init(|| Box::new(self.metrics.of(&tool.row))))
@@ -94,6 +94,8 @@ impl Audit {
             metrics,
             rule: String::new(),
             queued: Duration::ZERO,
+            question: Duration::ZERO,
+            refused_by: String::new(),
             approval: Duration::ZERO,
             waiting_since: None,
             started: Instant::now(),
@@ -126,20 +128,46 @@ impl Audit {
                 ..CallEnd::new(Outcome::Invalid)
             };
             // Nothing ran, so a journal that cannot be written changes nothing.
-            _ = self.store.journal().record(&start, &end);
+            _ = self.audit.journal().record(&start, &end);
         }
         Failure::new(ErrorCategory::Validation, reason, problem).not_sent()
     }
 }
 
 /// The part of a row that says who.
-fn made_by<'a>(identity: &'a Identity, _caller: &'a Caller, channel: Channel) -> CallStart<'a> {
-    CallStart { agent: &identity.name, door: channel.as_str(), ..CallStart::default() }
+fn made_by<'a>(identity: &'a Identity, caller: &'a Caller, channel: Channel) -> CallStart<'a> {
+    CallStart {
+        agent: &identity.name,
+        person: caller.person().unwrap_or_default(),
+        credential: caller.proof().credential(),
+        address: caller.proof().address(),
+        door: channel.as_str(),
+        ..CallStart::default()
+    }
+}
+
+/// The audit logs the cause once, however many calls are refused for it.
+fn unwritable(_: JournalError) -> Fault {
+    let message = "the hub cannot write its audit, so it runs no calls";
+    Failure::new(ErrorCategory::Internal, "audit-unwritable", message).not_sent().into()
 }
 
 impl AuditRow<'_> {
+    pub(super) fn id(&self) -> i64 {
+        self.ticket.as_ref().map_or(0, Ticket::id)
+    }
+
     pub(super) fn begin_waiting(&mut self) {
         self.waiting_since = Some(Instant::now());
+        if let Some(ticket) = &self.ticket {
+            self.journal.await_approval(ticket, &self.rule);
+        }
+    }
+
+    /// Fails when the journal cannot be written, since the row must say who before the call is sent.
+    pub(super) fn approve(&self, leave: &Leave) -> Result<(), Fault> {
+        let Some(ticket) = &self.ticket else { return Ok(()) };
+        self.journal.approve(ticket, &self.rule, &leave.to_string()).map_err(unwritable)
     }
 
     pub(super) fn end_waiting(&mut self) {
@@ -161,8 +189,10 @@ impl AuditRow<'_> {
                 self.end(outcome, reason, &error, result.size());
             }
             Err(error) => {
-                if let CallError::Unknown { hidden_by: Some(rule), .. } = error {
-                    self.rule.clone_from(rule);
+                match error {
+                    CallError::Unknown { hidden_by: Some(rule), .. } => self.rule.clone_from(rule),
+                    CallError::Refused { by, .. } => self.refused_by.clone_from(by),
+                    _ => {}
                 }
                 let (outcome, reason) = error.classify();
                 self.end(outcome, reason, &error.to_string(), 0);
@@ -182,10 +212,12 @@ impl AuditRow<'_> {
             duration: self.started.elapsed(),
             queued: self.queued,
             approval: self.approval,
+            question: self.question,
+            approved_by: &self.refused_by,
         };
         self.journal.finish(ticket, &end);
         if let Some(metrics) = self.metrics {
-            metrics.observe(outcome.as_str(), end.duration);
+            metrics.observe(outcome.as_str(), end.latency());
         }
     }
 }

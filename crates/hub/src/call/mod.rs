@@ -19,7 +19,7 @@ mod wrapper;
 
 use std::sync::Arc;
 
-pub(crate) use audit::Audit;
+pub(crate) use audit::CallAudit;
 pub use channel::Channel;
 pub(crate) use seal::Seals;
 use somahub_identity::{Authenticator, Caller};
@@ -48,7 +48,7 @@ use crate::{
 pub struct CallPath {
     pub(crate) current: Arc<Current>,
     pub(crate) authenticator: Arc<Authenticator>,
-    pub(crate) audit: Audit,
+    pub(crate) audit: CallAudit,
     pub(crate) inbox: Arc<Inbox>,
     pub(crate) links: Arc<Links>,
     pub(crate) exit: Arc<Exit>,
@@ -66,6 +66,12 @@ struct Call<'a> {
     leave: Option<Leave>,
 }
 
+impl Call<'_> {
+    fn accept(&mut self, leave: Leave) -> Result<(), Fault> {
+        self.row.approve(self.leave.insert(leave))
+    }
+}
+
 impl CallPath {
     pub async fn call(&self, channel: Channel, mut request: Request) -> Result<Answer, Fault> {
         let identity = request.caller.clone();
@@ -81,7 +87,7 @@ impl CallPath {
         let found = target.as_ref().ok();
         let row = self.audit.begin(&snapshot, caller, channel, via, &request, found)?;
         let mut call = Call { caller, channel, is_wrapped, row, leave: None };
-        let span = span(&snapshot, found, &mut request);
+        let mut span = span(&snapshot, found, &mut request);
         let redaction = self.exit.redaction(found.map(|target| target.group));
         request.peer = redaction.peer(request.peer);
 
@@ -93,6 +99,12 @@ impl CallPath {
             redaction.fault(fault);
         }
         call.row.finish(&outcome);
+        // What the agent is told does not show a denial for what it is.
+        if let (Some(span), Err(error)) = (&mut span, &outcome) {
+            let (outcome, reason) = error.classify();
+            span.data("outcome", outcome.as_str());
+            span.data("reason", reason);
+        }
 
         // The rules may have changed meanwhile, and a hint must name nothing that they now hide.
         let outcome = outcome
@@ -113,7 +125,9 @@ impl CallPath {
     ) -> Result<Answer, CallError> {
         let admission = admission::admit(target, &request)?;
         admission::check_form(target, &request)?;
-        call.leave = self.seals.resume(call.caller, target, &mut request)?.map(Leave::Given);
+        if let Some(approver) = self.seals.resume(call.caller, target, &mut request)? {
+            call.accept(Leave::Given(approver))?;
+        }
         admission::count_against_limit(target.view, &request)?;
 
         let mut sent = self.attempt(snapshot, target, admission, &request, call).await?;
@@ -154,7 +168,8 @@ impl CallPath {
             Err(held) => {
                 let asking =
                     approval::obtain(&self.inbox, &held, call.caller, request, &mut call.row);
-                call.leave = Some(Box::pin(asking).await?);
+                let leave = Box::pin(asking).await?;
+                call.accept(leave)?;
                 return Ok(Sent::NotYet);
             }
         };

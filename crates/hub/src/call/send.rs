@@ -56,6 +56,7 @@ pub(super) async fn send(
             };
             let dispatched = server.upstream.dispatch_on(&request, terms).await;
             row.queued += dispatched.queued;
+            row.question += dispatched.asking;
             dispatched.answer
         }
     };

@@ -49,6 +49,8 @@ pub(crate) struct Asked {
     pub(crate) agent: String,
     pub(crate) reason: String,
     pub(crate) guarded: bool,
+    /// Its id in the audit.
+    pub(crate) row: i64,
 }
 
 #[derive(Clone)]
@@ -198,9 +200,10 @@ impl Card {
     }
 
     fn shown(&self, id: &str) -> Approval {
-        let Asked { call, agent, reason, guarded } = &self.asked;
+        let Asked { call, agent, reason, guarded, row } = &self.asked;
         Approval {
             id: id.into(),
+            row: row.to_string(),
             agent: agent.clone(),
             tool: call.tool.clone(),
             arguments: call.arguments.clone(),

@@ -10,7 +10,7 @@ use somahub_identity::Authenticator;
 use somahub_kit::provider::{
     Answer, BoxFuture, BoxStream, Fault, Filter, Identity, Notice, Request,
 };
-use somahub_store::Store;
+use somahub_store::Audit;
 use somahub_wire::{Method, RpcError, meta::APPS_EXTENSION};
 
 use self::listen::Listener;
@@ -24,7 +24,7 @@ use crate::{
 pub(crate) struct McpApi {
     pub(crate) current: Arc<Current>,
     pub(crate) authenticator: Arc<Authenticator>,
-    pub(crate) store: Store,
+    pub(crate) audit: Audit,
     pub(crate) calls: Arc<CallPath>,
     pub(crate) exit: Arc<Exit>,
     pub(crate) links: Arc<Links>,
@@ -60,7 +60,7 @@ impl McpApi {
         let Ok(view) = snapshot.view_of(&request.caller) else {
             return Ok(describe::hub_alone().into());
         };
-        self.store.journal().seen(&request.caller.name);
+        self.audit.journal().seen(&request.caller.name);
         let description = match scope {
             None => describe::whole_view(view),
             Some(name) => {
@@ -81,7 +81,7 @@ impl McpApi {
             request.peer = redaction.peer(request.peer);
             return redaction.outcome(resources::list(view, request, key).await);
         }
-        self.store.journal().seen(&request.caller.name);
+        self.audit.journal().seen(&request.caller.name);
         let client = &request.envelope.client;
         let audience = Audience {
             era: client.version.era(),

@@ -100,7 +100,7 @@ impl Reloader {
             self.servers.insert(name.clone(), running);
         }
         if self.launcher.mode == Mode::Serve {
-            store.set_retention(retention(&settings.config));
+            store.audit().set_retention(retention(&settings.config));
             self.followers.search.configure(&settings.config);
             for problem in settings.config.parked.values() {
                 tracing::warn!("{problem}");

@@ -1,8 +1,13 @@
 //! Every call leaves one row, however it ends, and no secret is in it.
 
-use serde_json::json;
+use serde_json::{Value, json};
+use somahub_api::{ApprovalDecision, NewToken, Severity, TokenRole};
+use somahub_kit::provider::{Provider as _, Status};
 
-use crate::support::{TestHub, config, entry, mock, reason, until};
+use crate::{
+    approvals::{asking_hub, waiting},
+    support::{TestAgent, TestHub, config, entry, mock, reason, until},
+};
 
 #[tokio::test]
 async fn each_way_of_ending_has_its_outcome() {
@@ -96,4 +101,79 @@ async fn secrets_reach_the_server_but_not_the_audit() {
     let rows = json!(hub.audit().await).to_string();
     assert!(!rows.contains("marker") && !rows.contains(admin_token.trim()), "{rows}");
     assert!(rows.contains("plain") && rows.len() < 10_000);
+}
+
+#[tokio::test]
+async fn rows_say_who_called_from_where_and_who_decided() {
+    let (hub, _, _wiki) = asking_hub().await;
+    let (admin, from) = (hub.admin(), |text: &str| text.parse().ok());
+    let issue = async |role, holder: &str| {
+        let token = NewToken { role, holder: holder.into(), ..NewToken::default() };
+        admin.issue_token(token).await.unwrap()
+    };
+    let token = issue(TokenRole::Agent, "ada").await;
+    let identity = hub.hub.agent_for(&token.secret, from("192.0.2.7")).unwrap();
+    let ada = TestAgent { hub: hub.hub.clone(), identity };
+
+    let decisions = [("ana", false, None), ("bo", true, None), ("cy", true, Some(600_000))];
+    for (name, allow, for_ms) in decisions {
+        let own = issue(TokenRole::Admin, name).await;
+        let operator = hub.hub.authenticator().operator(&own.secret, from("::1")).unwrap();
+        let (call, card) = waiting(&hub, &ada, json!({"name": "wiki__echo"})).await;
+        assert_eq!(admin.activity_detail(card.row.clone()).await.unwrap().row.outcome, "waiting");
+        let decision = ApprovalDecision { allow, for_ms, ..ApprovalDecision::default() };
+        hub.service.for_operator(operator).decide_approval(card.id, decision).await.unwrap();
+        assert_eq!(call.await.unwrap().is_ok(), allow);
+
+        let row = admin.activity_detail(card.row.clone()).await.unwrap().row;
+        assert_eq!((&*row.approved_by, &*row.address), (name, "192.0.2.7"));
+        assert_eq!(row.credential, token.token.id);
+        let change = hub.change_rows().await.pop().unwrap();
+        let who = ["agent", "credential", "address", "parent"].map(|key| &change[key]);
+        assert_eq!(who, [name, &own.token.id, "::1", &card.row]);
+    }
+
+    ada.call("wiki__echo", json!({})).await.unwrap();
+    let row = hub.audit().await.pop().unwrap();
+    assert!(row["approvedBy"].as_str().unwrap().starts_with("allowance from cy, until 2"), "{row}");
+    assert_eq!(row["rule"], "ask: mcp__wiki__echo");
+}
+
+#[tokio::test]
+async fn telemetry_tells_a_denial_from_an_unknown_tool() {
+    let files = [
+        ("config.yaml", "telemetry: {file: events.ndjson}"),
+        ("agents/ada/agent.yaml", "tools: {deny: [time_now]}"),
+    ];
+    let hub = TestHub::with_files(files).await;
+    let ada = hub.agent("ada").await;
+    for tool in ["time_now", "time_then"] {
+        ada.call(tool, json!({})).await.unwrap_err();
+    }
+    hub.hub.telemetry().flush().await;
+
+    let events = std::fs::read_to_string(hub.home.path().join("events.ndjson")).unwrap();
+    let events = events.lines().map(|line| line.parse::<Value>().unwrap());
+    let outcomes: Vec<_> = events.filter_map(|it| it["data"].get("outcome").cloned()).collect();
+    assert_eq!(outcomes, ["denied", "unknown-tool"]);
+}
+
+#[tokio::test]
+async fn a_hub_that_cannot_audit_refuses_calls_and_says_so() {
+    let hub = TestHub::start(json!({}), &[("ada", "")]).await;
+    let (admin, ada) = (hub.admin(), hub.agent("ada").await);
+    let (home, elsewhere) = (hub.home.path(), hub.home.path().with_extension("moved"));
+
+    std::fs::rename(home, &elsewhere).unwrap();
+    until("it notices", async || hub.hub.readiness().err()).await;
+    assert_eq!(hub.hub.status(), Status::Error);
+    assert_eq!(reason(ada.call("time_now", json!({})).await), "audit-unwritable");
+    assert!(hub.hub.metrics().contains("mcp_audit_writable 0"));
+    let banner = admin.pulse().await.unwrap().audit_problems.remove(0);
+    assert!(banner.severity == Severity::Error && banner.message.contains("calls are refused"));
+    assert!(admin.check().await.unwrap().contains(&banner));
+
+    std::fs::rename(&elsewhere, home).unwrap();
+    until("it recovers", async || hub.hub.readiness().ok()).await;
+    assert!(hub.hub.metrics().contains("mcp_audit_writable 1"));
 }

@@ -103,8 +103,16 @@ impl TestHub {
 
     /// The calls, oldest first, as `audit export` gives them.
     pub(crate) async fn audit(&self) -> Vec<Value> {
-        let calls = ActivityFilter { kind: Some(ActivityKind::Calls), ..ActivityFilter::default() };
-        let text = self.admin().export_activity(calls).await.unwrap().text;
+        self.exported(ActivityKind::Calls).await
+    }
+
+    pub(crate) async fn change_rows(&self) -> Vec<Value> {
+        self.exported(ActivityKind::Changes).await
+    }
+
+    async fn exported(&self, kind: ActivityKind) -> Vec<Value> {
+        let filter = ActivityFilter { kind: Some(kind), ..ActivityFilter::default() };
+        let text = self.admin().export_activity(filter).await.unwrap().text;
         text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 

@@ -74,7 +74,8 @@ mod tests {
     fn a_lead_is_believed_once_it_has_held_for_a_day() {
         const YEAR: i64 = 365 * 24;
         // Each step is the hours run and the system's clock; the result is the believed hour.
-        let cases: [(&str, &[(i64, i64)], i64); 7] = [
+        type Steps = &'static [(i64, i64)];
+        let cases: [(&str, Steps, i64); 7] = [
             ("it runs with the system's", &[(1, 1), (1, 2)], 2),
             ("a jump is not believed", &[(0, YEAR), (23, YEAR + 23)], 23),
             ("one that holds is", &[(0, YEAR), (24, YEAR + 24)], YEAR + 24),

@@ -57,8 +57,3 @@ impl Entry {
         CallEnd { rule: &self.rule, approved_by: &self.approved_by, ..CallEnd::new(self.outcome) }
     }
 }
-
-/// A row's time as RFC 3339.
-pub(super) fn timestamp(time_ms: i64) -> String {
-    format!("{:.3}", jiff::Timestamp::from_millisecond(time_ms).unwrap_or_default())
-}

@@ -8,9 +8,11 @@ use serde_json::value::RawValue;
 use super::{
     Audit, Entry, Filter, Kind, Outcome,
     activity::{Order, Selection},
-    entry::timestamp,
 };
-use crate::error::{Result, StoreError};
+use crate::{
+    error::{Result, StoreError},
+    timestamp,
+};
 
 const PAGE: u32 = 500;
 const CSV_HEADER: &str = "id,time,kind,agent,door,via,method,server,tool,outcome,reason,rule,\

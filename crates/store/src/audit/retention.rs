@@ -12,7 +12,6 @@ use super::{
     batch::{Progress, ROW_OVERHEAD},
     call::Outcome,
     clock,
-    entry::timestamp,
     journal::Note,
     rollup::{HOUR_MS, MINUTE_MS, MINUTES_KEPT_MS},
     spans,
@@ -21,6 +20,7 @@ use super::{
 use crate::{
     database::{json_list, unpack},
     error::Result,
+    timestamp,
 };
 
 const STEP_ROWS: u32 = 4000;

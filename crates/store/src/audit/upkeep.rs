@@ -6,6 +6,7 @@
 use std::{
     collections::BTreeMap,
     fs::File,
+    mem,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -18,7 +19,7 @@ use super::{
     batch::{self, Progress},
     call::Outcome,
     failures::Failures,
-    journal::{Journal, Note, Place},
+    journal::{Journal, JournalError, Note, Place},
 };
 use crate::{
     database::Database,
@@ -51,6 +52,7 @@ pub(super) struct Upkeep {
     moved: Place,
     /// What all rows came to, if the last pass added any.
     row_bytes: Option<i64>,
+    was_refusing: bool,
 }
 
 impl Upkeep {
@@ -65,6 +67,7 @@ impl Upkeep {
             home: File::open(home).map_err(StoreError::file(home))?,
             moved,
             row_bytes: None,
+            was_refusing: false,
         })
     }
 
@@ -92,6 +95,12 @@ impl Upkeep {
             journal.probe(result.is_err());
         }
 
+        let refusal = journal.check().err().filter(|why| !matches!(why, JournalError::Closed));
+        match (&refusal, mem::replace(&mut self.was_refusing, refusal.is_some())) {
+            (Some(error), false) => tracing::error!(%error, "calls are refused"),
+            (None, true) => tracing::info!("calls are audited, and so made, again"),
+            _ => {}
+        }
         let mut findings = findings.lock();
         match (&result, &findings.behind) {
             (Err(error), None) => tracing::error!(%error, "audit rows are waiting in the journal"),

@@ -47,7 +47,11 @@ async fn ndjson_has_one_line_a_call_with_arguments_as_they_were_sent() {
     let (_home, store) = open().await;
     for arguments in ["{\r\n \"n\": 12345678901234567890123 }", "{\"cut\": \"sho", ""] {
         let end = CallEnd { duration: Duration::from_micros(1500), ..CallEnd::default() };
-        store.journal().record(&CallStart { arguments, ..call("a", "s", "t") }, &end).unwrap();
+        store
+            .audit()
+            .journal()
+            .record(&CallStart { arguments, ..call("a", "s", "t") }, &end)
+            .unwrap();
     }
     let text = export(&store, Filter::default(), Format::Ndjson).await;
     assert!(text.contains("\"n\": 12345678901234567890123"));
@@ -71,6 +75,7 @@ async fn csv_has_the_columns_of_ndjson_and_no_formula() {
     for (text, _) in cases {
         let start = CallStart { arguments: text, person: text, ..call(text, "s", text) };
         store
+            .audit()
             .journal()
             .record(&start, &CallEnd { error: text, approved_by: text, ..CallEnd::default() })
             .unwrap();
@@ -102,19 +107,19 @@ async fn plots_count_calls_and_leave_refusals_and_waits_for_people_out_of_latenc
         let duration = approval + question + Duration::from_millis(millis);
         for _ in 0..count {
             let end = CallEnd { duration, approval, question, ..CallEnd::new(outcome) };
-            store.journal().record(&call("a", server, "t"), &end).unwrap();
+            store.audit().journal().record(&call("a", server, "t"), &end).unwrap();
         }
     }
     record(&store, CallStart { kind: Kind::Change, ..call("operator", "s", "t") }, Outcome::Ok);
 
     let one_step = Window { since_ms: 0, until_ms: now_ms(), step_ms: now_ms() * 2 };
-    let [point] = store.plot(Some("s"), one_step).await.unwrap()[..] else { panic!() };
+    let [point] = store.audit().plot(Some("s"), one_step).await.unwrap()[..] else { panic!() };
     assert_eq!((point.calls, point.errors, point.refusals), (50, 2, 30));
     assert_eq!(point.latency, Some(Latency { mean_ms: 109.0, p50_ms: 10.0, p95_ms: 1000.0 }));
 
     for (hours, points) in [(1, 60), (24, 48), (24 * 30, 30)] {
         let window = Window::last(Duration::from_secs(hours * 3600), points);
-        let plot = store.plot(None, window).await.unwrap();
+        let plot = store.audit().plot(None, window).await.unwrap();
         assert_eq!(plot.len(), points as usize);
         assert_eq!(plot.iter().map(|point| point.calls).sum::<u64>(), 55);
         assert_eq!(plot[0].latency, None);
@@ -126,11 +131,11 @@ async fn a_refusal_shows_an_agent_was_here_but_is_no_use_of_the_tool() {
     let (_home, store) = open().await;
     record(&store, call("a", "s", "used"), Outcome::Error);
     record(&store, call("b", "s", "hidden"), Outcome::Denied);
-    store.journal().seen("c");
-    let uses = store.last_uses(None).await.unwrap();
+    store.audit().journal().seen("c");
+    let uses = store.audit().last_uses(None).await.unwrap();
     assert_eq!(uses.iter().map(|u| (&*u.agent, &*u.tool)).collect::<Vec<_>>(), [("a", "used")]);
-    assert_eq!(store.last_uses(Some("b")).await.unwrap(), []);
-    let mut seen: Vec<_> = store.last_seen().await.unwrap().into_keys().collect();
+    assert_eq!(store.audit().last_uses(Some("b")).await.unwrap(), []);
+    let mut seen: Vec<_> = store.audit().last_seen().await.unwrap().into_keys().collect();
     seen.sort();
     assert_eq!(seen, ["a", "b", "c"]);
     assert_eq!(outcomes(&store).await.len(), 2);
@@ -141,18 +146,18 @@ async fn retention_by_size_keeps_the_newest_rows_and_shrinks_the_file() {
     let (home, store) = open().await;
     let arguments = "x".repeat(10_000);
     record(&store, call("a", "s", "first"), Outcome::Ok);
-    store.flush().await.unwrap();
+    store.audit().flush().await.unwrap();
     for _ in 0..1000 {
         record(&store, CallStart { arguments: &arguments, ..call("a", "s", "t") }, Outcome::Ok);
     }
     record(&store, call("a", "s", "last"), Outcome::Ok);
-    store.flush().await.unwrap();
-    store.set_retention(Retention { max_bytes: 105_000, ..Retention::default() });
+    store.audit().flush().await.unwrap();
+    store.audit().set_retention(Retention { max_bytes: 105_000, ..Retention::default() });
     eventually("the sweep ends", async || notes(&store, "audit.retention").await.len() == 1).await;
     let (kept, said) = (calls(&store).await, &notes(&store, "audit.retention").await[0]);
     assert_eq!((kept.len(), &*kept[9].tool), (10, "last"));
     assert_eq!((&said["bySize"], &said["byAge"]), (&json!(992), &json!(0)));
-    assert_eq!(store.last_uses(None).await.unwrap().len(), 3, "last use outlives the rows");
+    assert_eq!(store.audit().last_uses(None).await.unwrap().len(), 3, "last use outlives the rows");
 
     let mut db = connect(home.path()).await;
     eventually("the file shrinks", async || {
@@ -171,14 +176,14 @@ async fn retention_by_size_keeps_the_newest_rows_and_shrinks_the_file() {
 async fn a_flood_of_failures_is_counted_whole_in_few_rows() {
     let (home, store) = open().await;
     let address = |n: u32| Some(std::net::Ipv4Addr::from(n).into());
-    store.count_failure(AuthFailure::Login, address(1));
+    store.audit().count_failure(AuthFailure::Login, address(1));
     let [first] = &rows(&store, &Filter::default()).await[..] else { panic!() };
     assert_eq!((&*first.tool, &*first.address), ("auth.login-failed", "0.0.0.1"));
     for n in 0..50_000 {
-        store.count_failure(AuthFailure::Token, address(n));
-        store.count_failure(AuthFailure::Login, address(1));
+        store.audit().count_failure(AuthFailure::Token, address(n));
+        store.audit().count_failure(AuthFailure::Login, address(1));
         if n % 500 == 0 {
-            store.flush().await.unwrap();
+            store.audit().flush().await.unwrap();
         }
     }
     store.close().await.unwrap();

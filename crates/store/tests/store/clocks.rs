@@ -34,8 +34,8 @@ async fn set_believed_time(home: &TempDir, time_ms: i64) {
 
 /// Returns once retention has had its turn, which comes before the mover's next command.
 async fn sweep(store: &Store) {
-    store.set_retention(Retention::default());
-    store.flush().await.unwrap();
+    store.audit().set_retention(Retention::default());
+    store.audit().flush().await.unwrap();
 }
 
 #[tokio::test]
@@ -97,8 +97,7 @@ async fn retention_by_age_deletes_only_old_rows() {
     sweep(&store).await;
     eventually("the sweep ends", async || !notes(&store, "audit.retention").await.is_empty()).await;
 
-    let time =
-        |days: i64| format!("{:.3}", jiff::Timestamp::from_millisecond(now - days * DAY).unwrap());
+    let time = |days: i64| timestamp(now - days * DAY);
     let said = json!({"rows": 2, "byAge": 2, "bySize": 0, "from": time(92), "to": time(91)});
     assert_eq!(notes(&store, "audit.retention").await, [said]);
     let kept = calls(&store).await;
@@ -109,8 +108,8 @@ async fn retention_by_age_deletes_only_old_rows() {
 async fn names_that_agents_made_up_go_with_their_last_row() {
     let (home, store) = open().await;
     record(&store, call("a", "s", "made-up"), Outcome::UnknownTool);
-    store.flush().await.unwrap();
-    store.set_retention(Retention { max_bytes: 0, ..Retention::default() });
+    store.audit().flush().await.unwrap();
+    store.audit().set_retention(Retention { max_bytes: 0, ..Retention::default() });
     let mut db = connect(home.path()).await;
     eventually("its series goes", async || {
         let query = "SELECT count(*) FROM audit_series WHERE tool = 'made-up'";
@@ -124,6 +123,6 @@ async fn a_time_from_a_clock_that_was_ahead_does_not_stay_an_agents_last() {
     let home = home_with([now_ms() + DAY]).await;
     let store = Store::open(home.path()).await.unwrap();
     record(&store, call("a", "s", "t"), Outcome::Ok);
-    assert!(store.last_seen().await.unwrap()["a"] <= now_ms());
-    assert!(store.last_uses(None).await.unwrap()[0].time_ms <= now_ms());
+    assert!(store.audit().last_seen().await.unwrap()["a"] <= now_ms());
+    assert!(store.audit().last_uses(None).await.unwrap()[0].time_ms <= now_ms());
 }

@@ -115,8 +115,8 @@ async fn the_store_works_in_a_spawned_task_under_a_paused_clock() {
         store.embeddings("m", &[Digest::of("")]).await?;
         store.save_credential("s", None, b"").await?;
         store.credential("s", None).await?;
-        store.plot(None, Window { since_ms: 0, until_ms: 0, step_ms: 0 }).await?;
-        store.activity(&Filter::default(), None, 1).await?;
+        store.audit().plot(None, Window { since_ms: 0, until_ms: 0, step_ms: 0 }).await?;
+        store.audit().activity(&Filter::default(), None, 1).await?;
         store.forget_agent("a").await?;
         store.backup(home.path().join("copy")).await?;
         store.close().await

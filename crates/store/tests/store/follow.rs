@@ -11,10 +11,10 @@ pub(crate) async fn all(
     filter: &Filter,
     mut after: Option<i64>,
 ) -> (Vec<Value>, i64) {
-    store.flush().await.unwrap();
+    store.audit().flush().await.unwrap();
     let mut rows = Vec::new();
     loop {
-        let (text, next) = store.follow(filter, Format::Ndjson, after).await.unwrap();
+        let (text, next) = store.audit().follow(filter, Format::Ndjson, after).await.unwrap();
         if text.is_empty() {
             return (rows, next);
         }
@@ -31,17 +31,17 @@ fn cursor_of(row: &Value) -> Option<i64> {
 async fn a_follower_gets_each_row_once_however_late_it_ends() {
     let (home, store) = open().await;
     let any = &Filter::default();
-    let slow = store.journal().begin(&call("slow", "s", "t")).unwrap();
-    let _never_finished = store.journal().begin(&call("killed", "s", "t")).unwrap();
+    let slow = store.audit().journal().begin(&call("slow", "s", "t")).unwrap();
+    let _never_finished = store.audit().journal().begin(&call("killed", "s", "t")).unwrap();
     for n in 0..5000 {
         record(&store, call(["a", "b"][n % 2], "s", "t"), Outcome::Ok);
         if n % 700 == 0 {
-            store.flush().await.unwrap();
+            store.audit().flush().await.unwrap();
         }
     }
     let (mut seen, next) = all(&store, any, None).await;
     assert_eq!(seen.len(), 5000);
-    store.journal().finish(slow, &CallEnd::new(Outcome::Error));
+    store.audit().journal().finish(slow, &CallEnd::new(Outcome::Error));
     drop(store);
 
     let store = Store::open(home.path()).await.unwrap();
@@ -59,7 +59,7 @@ async fn a_follower_gets_each_row_once_however_late_it_ends() {
 #[tokio::test]
 async fn a_cursor_from_another_audit_is_refused_rather_than_waited_for() {
     let (_home, store) = open().await;
-    let followed = store.follow(&Filter::default(), Format::Ndjson, Some(7)).await;
+    let followed = store.audit().follow(&Filter::default(), Format::Ndjson, Some(7)).await;
     assert!(matches!(followed, Err(StoreError::ForeignCursor(7))));
 }
 
@@ -67,10 +67,10 @@ async fn a_cursor_from_another_audit_is_refused_rather_than_waited_for() {
 async fn followed_csv_has_its_header_once_and_a_cursor_in_each_line() {
     let (_home, store) = open().await;
     let any = &Filter::default();
-    let (header, next) = store.follow(any, Format::Csv, None).await.unwrap();
+    let (header, next) = store.audit().follow(any, Format::Csv, None).await.unwrap();
     record(&store, call("a", "s", "t"), Outcome::Ok);
-    store.flush().await.unwrap();
-    let (line, next) = store.follow(any, Format::Csv, Some(next)).await.unwrap();
+    store.audit().flush().await.unwrap();
+    let (line, next) = store.audit().follow(any, Format::Csv, Some(next)).await.unwrap();
     let text = header + &line;
     let rows: Result<Vec<std::collections::HashMap<String, String>>, _> =
         csv::Reader::from_reader(text.as_bytes()).deserialize().collect();

@@ -34,13 +34,13 @@ async fn a_row_has_all_that_was_said_whether_or_not_a_batch_falls_in_between() {
     };
     for split in [false, true] {
         let before = now_ms();
-        let ticket = store.journal().begin(&start).unwrap();
+        let ticket = store.audit().journal().begin(&start).unwrap();
         let id = ticket.id();
         if split {
-            assert_eq!(store.entry(id).await.unwrap().unwrap().outcome, Outcome::Running);
+            assert_eq!(store.audit().entry(id).await.unwrap().unwrap().outcome, Outcome::Running);
         }
-        store.journal().finish(ticket, &end);
-        let entry = store.entry(id).await.unwrap().unwrap();
+        store.audit().journal().finish(ticket, &end);
+        let entry = store.audit().entry(id).await.unwrap().unwrap();
         let expected = Entry {
             id,
             cursor: entry.cursor,
@@ -88,10 +88,10 @@ async fn every_outcome_keeps_its_name() {
 #[tokio::test]
 async fn rows_reach_the_database_with_nobody_asking() {
     let (home, store) = open().await;
-    let (mut db, idle) = (connect(home.path()).await, store.journal().revision());
+    let (mut db, idle) = (connect(home.path()).await, store.audit().journal().revision());
     for expected in 1..=2 {
         record(&store, call("a", "s", "t"), Outcome::Ok);
-        assert_eq!(store.journal().revision(), idle + expected as u64);
+        assert_eq!(store.audit().journal().revision(), idle + expected as u64);
         eventually("the row is moved", async || {
             let count = sqlx::query_scalar::<_, i64>("SELECT count(*) FROM audit");
             count.fetch_one(&mut db).await.unwrap() == expected
@@ -103,11 +103,11 @@ async fn rows_reach_the_database_with_nobody_asking() {
 #[tokio::test]
 async fn after_a_crash_unfinished_calls_are_interrupted_and_nothing_is_doubled() {
     let (home, store) = open().await;
-    let _moved_while_running = store.journal().begin(&call("a", "s", "t")).unwrap();
-    let finished_late = store.journal().begin(&call("a", "s", "t")).unwrap();
-    store.flush().await.unwrap();
-    store.journal().finish(finished_late, &CallEnd::new(Outcome::Ok));
-    let _never_moved = store.journal().begin(&call("a", "s", "t")).unwrap();
+    let _moved_while_running = store.audit().journal().begin(&call("a", "s", "t")).unwrap();
+    let finished_late = store.audit().journal().begin(&call("a", "s", "t")).unwrap();
+    store.audit().flush().await.unwrap();
+    store.audit().journal().finish(finished_late, &CallEnd::new(Outcome::Ok));
+    let _never_moved = store.audit().journal().begin(&call("a", "s", "t")).unwrap();
     drop(store);
     let segment = segments(home.path()).remove(0);
     let journal = fs::read(&segment).unwrap();
@@ -118,7 +118,8 @@ async fn after_a_crash_unfinished_calls_are_interrupted_and_nothing_is_doubled()
         let store = Store::open(home.path()).await.unwrap();
         let expected = [Outcome::Interrupted, Outcome::Ok, Outcome::Interrupted];
         assert_eq!(outcomes(&store).await, expected);
-        let plot = store.plot(None, Window::last(Duration::from_secs(3600), 60)).await.unwrap();
+        let plot =
+            store.audit().plot(None, Window::last(Duration::from_secs(3600), 60)).await.unwrap();
         assert_eq!(plot.iter().map(|point| point.calls).sum::<u64>(), 3);
         assert!(!segment.exists());
     }
@@ -128,7 +129,7 @@ async fn after_a_crash_unfinished_calls_are_interrupted_and_nothing_is_doubled()
 async fn after_a_crash_a_call_that_waited_for_approval_reads_as_never_sent() {
     for is_moved_meanwhile in [false, true] {
         let (home, store) = open().await;
-        let journal = store.journal();
+        let journal = store.audit().journal();
         let [waiting, approved, done] =
             [(); 3].map(|()| journal.begin(&call("a", "s", "t")).unwrap());
         for ticket in [&waiting, &approved, &done] {
@@ -137,8 +138,8 @@ async fn after_a_crash_a_call_that_waited_for_approval_reads_as_never_sent() {
         if is_moved_meanwhile {
             assert_eq!(outcomes(&store).await, [Outcome::Waiting; 3]);
         }
-        journal.approve(&approved, "ana").unwrap();
-        journal.approve(&done, "bo").unwrap();
+        journal.approve(&approved, "", "ana").unwrap();
+        journal.approve(&done, "", "bo").unwrap();
         journal.finish(done, &CallEnd::new(Outcome::Ok));
         drop(store);
 
@@ -169,7 +170,7 @@ async fn a_torn_last_record_costs_only_itself() {
         let store = Store::open(home.path()).await.unwrap();
         record(&store, call("a", "s", "t"), Outcome::Error);
         assert_eq!(outcomes(&store).await, [Outcome::Ok, Outcome::Error]);
-        assert!(store.troubles().is_empty(), "its call was never sent, so nothing is lost");
+        assert!(store.audit().troubles().is_empty(), "its call was never sent, so nothing is lost");
     }
 }
 
@@ -182,13 +183,13 @@ async fn concurrent_calls_all_arrive_while_the_journal_is_rotated() {
             let arguments = "x".repeat(10_000);
             for _ in 0..400 {
                 let start = CallStart { arguments: &arguments, ..call(agent, "s", "t") };
-                let ticket = store.journal().begin(&start).unwrap();
-                store.journal().finish(ticket, &CallEnd::new(Outcome::Ok));
+                let ticket = store.audit().journal().begin(&start).unwrap();
+                store.audit().journal().finish(ticket, &CallEnd::new(Outcome::Ok));
             }
         })
     });
     while !callers.iter().all(|caller| caller.is_finished()) {
-        store.flush().await.unwrap();
+        store.audit().flush().await.unwrap();
     }
     assert_eq!(outcomes(&store).await, [Outcome::Ok; 1200]);
     let left: u64 = segments(home.path()).iter().map(|path| path.metadata().unwrap().len()).sum();
@@ -216,7 +217,7 @@ async fn oversized_text_is_cut_and_blocks_nothing() {
         duration: Duration::MAX,
         ..CallEnd::default()
     };
-    store.journal().record(&start, &end).unwrap();
+    store.audit().journal().record(&start, &end).unwrap();
     record(&store, call("a", "s", "t"), Outcome::Denied);
     assert_eq!(outcomes(&store).await, [Outcome::Ok, Outcome::Denied]);
 }
@@ -227,7 +228,10 @@ async fn closing_refuses_calls_and_leaves_one_file() {
     record(&store, call("a", "s", "t"), Outcome::Ok);
     store.close().await.unwrap();
     store.close().await.unwrap();
-    assert!(matches!(store.journal().begin(&call("a", "s", "t")), Err(JournalError::Closed)));
+    assert!(matches!(
+        store.audit().journal().begin(&call("a", "s", "t")),
+        Err(JournalError::Closed)
+    ));
     assert!(matches!(store.tokens().await, Err(StoreError::Closed)));
     assert!(segments(home.path()).is_empty());
     assert!(!home.path().join("somahub.db-wal").exists());
@@ -254,10 +258,10 @@ async fn a_journal_from_the_first_version_is_still_read() {
                     cancelled input-required interrupted";
     assert_eq!(names.join(" "), expected);
     let Entry { agent, tool, reason, rule, error, duration_us, .. } =
-        store.entry(1).await.unwrap().unwrap();
+        store.audit().entry(1).await.unwrap().unwrap();
     assert_eq!(
         ([agent, tool, reason, rule, error].concat(), duration_us),
         ("atrue".into(), 2_000_000)
     );
-    assert_eq!(store.last_seen().await.unwrap()["b"], 2);
+    assert_eq!(store.audit().last_seen().await.unwrap()["b"], 2);
 }

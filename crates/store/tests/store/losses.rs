@@ -36,13 +36,13 @@ async fn files_that_go_under_a_running_hub_are_written_anew() {
         let (home, store) = open().await;
         let (issued, _) = store.issue_token(token(Role::Agent, "a")).await.unwrap();
         record(&store, call("a", "s", "moved"), Outcome::Ok);
-        store.flush().await.unwrap();
-        let in_flight = store.journal().begin(&call("a", "s", "in flight")).unwrap();
+        store.audit().flush().await.unwrap();
+        let in_flight = store.audit().journal().begin(&call("a", "s", "in flight")).unwrap();
         harm(home.path());
         record(&store, call("a", "s", "unnoticed"), Outcome::Ok);
-        store.flush().await.unwrap();
-        store.journal().finish(in_flight, &CallEnd::new(Outcome::Ok));
-        assert!(store.troubles().is_empty(), "{case}: {:?}", store.troubles());
+        store.audit().flush().await.unwrap();
+        store.audit().journal().finish(in_flight, &CallEnd::new(Outcome::Ok));
+        assert!(store.audit().troubles().is_empty(), "{case}: {:?}", store.audit().troubles());
         drop(store);
 
         let store = Store::open(home.path()).await.unwrap();
@@ -72,16 +72,19 @@ async fn calls_are_refused_while_the_home_is_gone_and_its_successor_is_left_alon
     fs::rename(&home, &elsewhere).unwrap();
     fs::create_dir(&home).unwrap();
 
-    assert!(matches!(store.flush().await, Err(StoreError::HomeGone(_))));
-    assert!(matches!(store.journal().begin(&call("a", "s", "t")), Err(JournalError::Displaced)));
-    assert!(matches!(store.troubles()[0], Trouble::Unwritable(_)));
+    assert!(matches!(store.audit().flush().await, Err(StoreError::HomeGone(_))));
+    assert!(matches!(
+        store.audit().journal().begin(&call("a", "s", "t")),
+        Err(JournalError::Displaced)
+    ));
+    assert!(matches!(store.audit().troubles()[0], Trouble::Unwritable(_)));
     let copy = tempfile::tempdir().unwrap();
     store.backup(copy.path().join(DATABASE_FILE)).await.unwrap();
     assert_eq!(outcomes(&Store::open(copy.path()).await.unwrap()).await, [Outcome::Ok]);
 
     fs::remove_dir(&home).expect("nothing was written there");
     fs::rename(&elsewhere, &home).unwrap();
-    eventually("it recovers", async || store.troubles().is_empty()).await;
+    eventually("it recovers", async || store.audit().troubles().is_empty()).await;
     assert_eq!(outcomes(&store).await, [Outcome::Ok]);
 }
 
@@ -110,11 +113,13 @@ async fn damage_costs_only_the_records_that_it_touches_and_is_shown() {
             store.close().await.unwrap();
 
             let store = Store::open(home.path()).await.unwrap();
-            let [Trouble::Damaged(copy)] = &store.troubles()[..] else { panic!("{name} at {at}") };
+            let [Trouble::Damaged(copy)] = &store.audit().troubles()[..] else {
+                panic!("{name} at {at}")
+            };
             assert!(fs::read(copy).unwrap() == journal);
             fs::remove_file(copy).unwrap();
-            store.flush().await.unwrap();
-            assert!(store.troubles().is_empty());
+            store.audit().flush().await.unwrap();
+            assert!(store.audit().troubles().is_empty());
         }
     }
 }

@@ -33,14 +33,14 @@ fn call<'a>(agent: &'a str, server: &'a str, tool: &'a str) -> CallStart<'a> {
 }
 
 fn record(store: &Store, start: CallStart<'_>, outcome: Outcome) {
-    store.journal().record(&start, &CallEnd::new(outcome)).unwrap();
+    store.audit().journal().record(&start, &CallEnd::new(outcome)).unwrap();
 }
 
 /// Every matching row, oldest first, gathered through small pages.
 async fn rows(store: &Store, filter: &Filter) -> Vec<Entry> {
     let (mut entries, mut before) = (Vec::new(), None);
     loop {
-        let page = store.activity(filter, before, 97).await.unwrap();
+        let page = store.audit().activity(filter, before, 97).await.unwrap();
         entries.extend(page.entries);
         before = page.next;
         if before.is_none() {
@@ -96,7 +96,7 @@ fn token(role: Role, owner: &str) -> NewToken<'_> {
 async fn export(store: &Store, filter: Filter, format: Format) -> String {
     let (mut text, mut remaining) = (String::new(), None);
     loop {
-        let (part, rest) = store.export_part(&filter, format, remaining).await.unwrap();
+        let (part, rest) = store.audit().export_part(&filter, format, remaining).await.unwrap();
         text += &part;
         remaining = rest;
         if remaining.is_none() {

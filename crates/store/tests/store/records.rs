@@ -5,20 +5,20 @@ use somahub_store::*;
 use crate::{open, token};
 
 #[tokio::test]
-async fn revoking_a_token_ends_its_logins_and_no_others() {
+async fn revoking_a_token_ends_its_sessions_and_no_others() {
     let (_home, store) = open().await;
     let (admin, secret) = store.issue_token(token(Role::ReadOnly, "ana")).await.unwrap();
     assert_eq!(admin.digest, Digest::of(&secret));
     assert!(!admin.is_expired(4999) && admin.is_expired(5000));
     assert_eq!(store.tokens().await.unwrap(), std::slice::from_ref(&admin));
 
-    store.start_login(admin.digest, i64::MAX).await.unwrap();
-    let (other, cookie) = store.start_login(Digest::of("from the file"), i64::MAX).await.unwrap();
-    store.start_login(other.token, 1).await.unwrap();
+    store.start_session(admin.digest, i64::MAX).await.unwrap();
+    let (other, cookie) = store.start_session(Digest::of("from the file"), i64::MAX).await.unwrap();
+    store.start_session(other.token, 1).await.unwrap();
     assert_eq!(store.revoke_token(&admin.id).await.unwrap(), Some(admin));
-    assert_eq!(store.logins().await.unwrap(), [other]);
-    store.end_login(Digest::of(cookie)).await.unwrap();
-    assert_eq!(store.logins().await.unwrap(), []);
+    assert_eq!(store.sessions().await.unwrap(), [other]);
+    store.end_session(Digest::of(cookie)).await.unwrap();
+    assert_eq!(store.sessions().await.unwrap(), []);
 }
 
 #[tokio::test]
@@ -30,18 +30,18 @@ async fn a_forgotten_agent_leaves_nothing_to_its_successor() {
     store.save_tasks("a", "[1]").await.unwrap();
     store.save_plan("a", "plan").await.unwrap();
     store.propose_server("a", "s", "{}", "why").await.unwrap();
-    let approval = |tool: &str, until_ms| Approval {
+    let allowance = |tool: &str, until_ms| Allowance {
         agent: "a".into(),
         tool: tool.into(),
         until_ms,
         granted_by: "ana".into(),
     };
     for (tool, until_ms) in [("t", i64::MAX), ("expired", 1), ("withdrawn", i64::MAX)] {
-        store.grant_approval(&approval(tool, until_ms)).await.unwrap();
+        store.grant_allowance(&allowance(tool, until_ms)).await.unwrap();
     }
-    assert!(store.withdraw_approval("a", "withdrawn").await.unwrap());
-    assert_eq!(store.approvals().await.unwrap(), [approval("t", i64::MAX)]);
-    assert_eq!(store.allowance("a", "t").await.unwrap(), Some(approval("t", i64::MAX)));
+    assert!(store.withdraw_allowance("a", "withdrawn").await.unwrap());
+    assert_eq!(store.allowances().await.unwrap(), [allowance("t", i64::MAX)]);
+    assert_eq!(store.allowance("a", "t").await.unwrap(), Some(allowance("t", i64::MAX)));
     assert_eq!(store.allowance("a", "expired").await.unwrap(), None);
     let state = store.builder_state("a").await.unwrap();
     assert_eq!((state.tasks.as_deref(), state.plan.as_deref()), (Some("[1]"), Some("plan")));
@@ -50,7 +50,7 @@ async fn a_forgotten_agent_leaves_nothing_to_its_successor() {
     assert_eq!(store.tokens().await.unwrap(), std::slice::from_ref(&namesake));
     assert_eq!(store.credential("s", Some("a")).await.unwrap(), None);
     assert_eq!(store.builder_state("a").await.unwrap(), BuilderState::default());
-    assert_eq!(store.approvals().await.unwrap(), []);
+    assert_eq!(store.allowances().await.unwrap(), []);
     assert_eq!(store.proposals().await.unwrap(), []);
 }
 

@@ -66,10 +66,15 @@ impl Journal {
         self.update(ticket.0, &CallEnd { rule, ..CallEnd::new(Outcome::Waiting) });
     }
 
-    /// Records who lets the call go on. Unless this succeeds it must not be sent, as after a crash
+    /// Records who lets the call go on past `rule`. Unless this succeeds it must not be sent, as after a crash
     /// its row would say that it never was.
-    pub fn approve(&self, ticket: &Ticket, approved_by: &str) -> Result<(), JournalError> {
-        let state = CallEnd { approved_by, ..CallEnd::new(Outcome::Running) }.bounded();
+    pub fn approve(
+        &self,
+        ticket: &Ticket,
+        rule: &str,
+        approved_by: &str,
+    ) -> Result<(), JournalError> {
+        let state = CallEnd { rule, approved_by, ..CallEnd::new(Outcome::Running) }.bounded();
         self.tail.lock().write_or_refuse(&JournalRecord::Update(ticket.0, state))
     }
 
