@@ -1,10 +1,13 @@
 //! A call under `ask` runs only when a person allows it, and only as it was shown.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
 use somahub_api::{Approval, ApprovalDecision, Toggle};
-use somahub_kit::provider::Fault;
+use somahub_kit::{
+    door::{Door, Options},
+    provider::Fault,
+};
 use somahub_testkit::Mock;
 use tokio::task::JoinHandle;
 
@@ -92,7 +95,8 @@ async fn policy_is_asked_again_before_an_approved_call_runs() {
     hub.admin().toggle_tools("ada".into(), hide).await.unwrap();
     allow(&hub, approval, None).await;
 
-    assert!(call.await.unwrap().is_err());
+    let told = call.await.unwrap().unwrap_err().to_string();
+    assert!(told.contains("no tool named") && !told.contains("mean `wiki__echo`"), "{told}");
     assert_eq!((wiki.calls("echo"), hub.outcomes().await), (0, vec!["denied".into()]));
 }
 
@@ -106,4 +110,125 @@ async fn a_call_does_not_outlive_its_token_in_the_inbox() {
 
     assert_eq!(reason(call.await.unwrap()), "token-revoked");
     assert_eq!(wiki.calls("echo"), 0);
+}
+
+async fn cards(hub: &TestHub) -> Vec<Approval> {
+    hub.admin().inbox().await.unwrap().approvals
+}
+
+/// A card whose client has given up.
+async fn abandoned(hub: &TestHub, ada: &TestAgent, params: Value) -> Approval {
+    let (call, _) = waiting(hub, ada, params).await;
+    call.abort();
+    assert!(call.await.is_err());
+    cards(hub).await.pop().filter(|card| card.client_left).unwrap()
+}
+
+#[tokio::test]
+async fn allowing_an_abandoned_call_lets_that_call_through_once_for_that_caller() {
+    let (hub, ada, wiki) = asking_hub().await;
+    allow(&hub, abandoned(&hub, &ada, echo()).await, None).await;
+    assert_eq!(wiki.calls("echo"), 0);
+
+    let another_call = json!({"name": "wiki__echo", "arguments": {"password": "another"}});
+    for (caller, params) in [(&ada, another_call), (&hub.agent("ada").await, echo())] {
+        let card = abandoned(&hub, caller, params).await;
+        hub.admin().decide_approval(card.id, ApprovalDecision::default()).await.unwrap();
+    }
+    ada.send("tools/call", echo()).await.unwrap();
+    abandoned(&hub, &ada, echo()).await;
+    assert_eq!(wiki.calls("echo"), 1);
+}
+
+#[tokio::test]
+async fn a_pass_lasts_ten_minutes_and_lifts_no_other_rule() {
+    let (hub, ada, wiki) = asking_hub().await;
+    allow(&hub, abandoned(&hub, &ada, echo()).await, None).await;
+    tokio::time::pause();
+    tokio::time::advance(Duration::from_secs(601)).await;
+    tokio::time::resume();
+
+    allow(&hub, abandoned(&hub, &ada, echo()).await, None).await;
+    let hide = Toggle { names: vec!["mcp__wiki__echo".into()], ..Toggle::default() };
+    hub.admin().toggle_tools("ada".into(), hide).await.unwrap();
+
+    assert!(ada.send("tools/call", echo()).await.is_err());
+    assert_eq!(wiki.calls("echo"), 0);
+}
+
+#[tokio::test]
+async fn a_retry_joins_the_open_card_and_one_yes_runs_one_call() {
+    let (hub, ada, wiki) = asking_hub().await;
+    let card = abandoned(&hub, &ada, echo()).await;
+
+    let (silently_given_up, _) = waiting(&hub, &ada, echo()).await;
+    until("the card to be live", async || (!cards(&hub).await[0].client_left).then_some(())).await;
+    let (retry, _) = waiting(&hub, &ada, echo()).await;
+    assert_eq!(reason(silently_given_up.await.unwrap()), "retried");
+    assert_eq!(cards(&hub).await.iter().map(|card| &card.id).collect::<Vec<_>>(), [&card.id]);
+
+    allow(&hub, card, None).await;
+    retry.await.unwrap().unwrap();
+    assert_eq!(wiki.calls("echo"), 1);
+}
+
+#[tokio::test]
+async fn a_legacy_client_that_drops_its_connection_has_given_up() {
+    let (hub, ada, wiki) = asking_hub().await;
+    let door = Door::new(Arc::new(hub.hub.clone()), Options::default());
+    let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": echo()});
+    let request = http::Request::post("/mcp")
+        .header("content-type", "application/json")
+        .header("accept", "application/json, text/event-stream")
+        .header("mcp-protocol-version", "2025-06-18");
+    let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "c", "version": "1"}});
+    let hello = json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello});
+    let mut request = request.body(hello.to_string()).unwrap();
+    let greeted = door.handle(request.clone(), ada.identity.clone()).await;
+    request.headers_mut().insert("mcp-session-id", greeted.headers()["mcp-session-id"].clone());
+    *request.body_mut() = call.to_string();
+
+    tokio::select! {
+        _ = door.handle(request, ada.identity.clone()) => panic!("it was answered"),
+        _ = until("its card", async || cards(&hub).await.pop()) => {}
+    }
+    let card =
+        until("word of it", async || cards(&hub).await.pop().filter(|card| card.client_left)).await;
+    allow(&hub, card, None).await;
+
+    assert_eq!((hub.outcomes().await, wiki.calls("echo")), (vec!["cancelled".into()], 0));
+}
+
+#[tokio::test]
+async fn an_allowance_never_lifts_a_guard() {
+    let wiki = mock().await;
+    let rules = "ask: [mcp__wiki__echo]\nguards: [{tools: [mcp__wiki__echo], otherwise: ask, \
+                 arguments: {properties: {path: {pathUnder: /srv}}}}]";
+    let hub = TestHub::start(json!({"wiki": wiki.config()}), &[("ada", rules)]).await;
+    let ada = hub.agent("ada").await;
+    let at = |path: &str| json!({"name": "wiki__echo", "arguments": {"path": path}});
+
+    for (path, is_guarded) in [("/etc/a", true), ("/srv/a", false), ("/etc/a", true)] {
+        let (call, card) = waiting(&hub, &ada, at(path)).await;
+        assert_eq!(card.guarded, is_guarded, "{path}");
+        allow(&hub, card, Some(3_600_000)).await;
+        call.await.unwrap().unwrap();
+    }
+    ada.send("tools/call", at("/srv/b")).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_removed_agent_leaves_no_card_and_a_stopping_hub_says_so() {
+    let (hub, ada, _wiki) = asking_hub().await;
+    abandoned(&hub, &ada, json!({"name": "wiki__echo"})).await;
+    let call = tokio::spawn(async move { ada.send("tools/call", echo()).await });
+    until("two cards", async || (cards(&hub).await.len() == 2).then_some(())).await;
+    hub.admin().remove_agent("ada".into()).await.unwrap();
+    assert_eq!((reason(call.await.unwrap()), cards(&hub).await.len()), ("no-agent", 0));
+
+    let (hub, ada, _wiki) = asking_hub().await;
+    let (call, _) = waiting(&hub, &ada, echo()).await;
+    hub.hub.inbox().close();
+    assert_eq!(reason(call.await.unwrap()), "hub-stopping");
+    assert_eq!(reason(ada.send("tools/call", echo()).await), "hub-stopping");
 }

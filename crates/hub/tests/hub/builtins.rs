@@ -105,3 +105,23 @@ async fn a_credential_file_in_a_workspace_cannot_be_read() {
         assert!(format!("{read:?}").contains("protected"), "{read:?}");
     }
 }
+
+#[tokio::test]
+async fn a_plan_is_written_to_a_file_only_as_the_rules_allow() {
+    let guard = json!({"tools": ["file_write"], "arguments": {"properties": {"path": {"const": "notes.md"}}}});
+    for (key, rule, rows) in [
+        ("tools", json!({"deny": ["file_write"]}), vec!["ok"]),
+        ("guards", json!([guard]), vec!["ok", "denied"]),
+    ] {
+        let workspace = TempDir::new().unwrap();
+        let rules = json!({"kind": "builder", "workspace": {"path": workspace.path()}, key: rule});
+        let hub = TestHub::start(json!({}), &[("bob", &rules.to_string())]).await;
+
+        let saved = hub.agent("bob").await.call("plan_write", json!({"content": "# Plan"})).await;
+
+        assert!(text(&saved.unwrap()).contains("kept by the hub"));
+        assert!(!workspace.path().join("PLAN.md").exists());
+        assert_eq!(hub.admin().work("bob".into()).await.unwrap().plan.unwrap(), "# Plan");
+        assert_eq!(hub.outcomes().await, rows);
+    }
+}

@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 use somahub_dialects::Dialect;
 use somahub_kit::{
     door::{Door, Options},
-    provider::Identity,
+    provider::{Identity, Provider as _},
 };
 use somahub_testkit::tool;
 use somahub_wire::Slices;
 use tokio::io::{AsyncBufReadExt as _, AsyncWriteExt as _, BufReader};
 
-use crate::support::{TestAgent, TestHub, mock};
+use crate::support::{TestAgent, TestHub, mock, result_of};
 
 fn modern_call(tool: &str, arguments: &Value) -> String {
     let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28",
@@ -172,4 +172,41 @@ async fn telemetry_and_metrics_follow_the_config() {
         )
     );
     assert!(metrics.contains(r#"mcp_server_connected{server="wiki"} 1"#));
+}
+
+#[tokio::test]
+async fn a_tool_for_apps_only_is_offered_to_no_model() {
+    let wiki = mock().await;
+    let visible_to = |name: &str, visibility: Value| {
+        let mut tool = tool(name);
+        tool["_meta"] = json!({"ui": {"visibility": visibility}});
+        tool
+    };
+    wiki.set_tools(vec![
+        visible_to("poll_view", json!(["app"])),
+        visible_to("show_view", json!(["model", "app"])),
+    ]);
+    let agents = [("ada", ""), ("bob", "toolSearch: true")];
+    let hub =
+        TestHub::start(json!({"wiki": wiki.config()}), &agents).await.connected(&["wiki"]).await;
+    let (ada, bob) = (hub.agent("ada").await, hub.agent("bob").await);
+
+    let offers = [
+        ada.tools().await.join(" "),
+        ada.scoped("wiki").tools().await.join(" "),
+        hub.hub.function_tools(&ada.identity, Dialect::OpenAi).await.to_string(),
+        bob.call("find_tools", json!({"query": "poll view"})).await.unwrap().to_string(),
+    ];
+    for offer in offers {
+        assert!(offer.contains("show_view") && !offer.contains("poll_view"), "{offer}");
+    }
+    as_function(&ada, "mcp__wiki__poll_view", "{}").await;
+    bob.call("call_tool", json!({"name": "wiki__poll_view"})).await.unwrap_err();
+    assert_eq!(wiki.calls("poll_view"), 0);
+
+    let mut list = ada.request("tools/list", json!({}));
+    list.envelope.client.capabilities =
+        json!({"extensions": {"io.modelcontextprotocol/ui": {}}}).into();
+    assert!(result_of(hub.hub.serve(list).await.unwrap()).to_string().contains("poll_view"));
+    ada.call("wiki__poll_view", json!({})).await.unwrap();
 }
