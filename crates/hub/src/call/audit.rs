@@ -181,7 +181,7 @@ impl AuditRow<'_> {
                 let (outcome, reason, error) = match answer {
                     Answer::InputRequired(_) => (Outcome::InputRequired, "", String::new()),
                     Answer::Task(_) => (Outcome::Ok, "task", String::new()),
-                    Answer::Complete(_) if result.get("isError").is_some_and(Json::is_true) => {
+                    Answer::Complete(_) if result.is_error() => {
                         (Outcome::Error, "tool-error", error_text(result))
                     }
                     Answer::Complete(_) => (Outcome::Ok, "", String::new()),
