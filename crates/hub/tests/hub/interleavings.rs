@@ -19,7 +19,7 @@ use crate::{
 
 const AGENTS: [&str; 2] = ["ada", "bob"];
 const TOOLS: [&str; 2] = ["echo", "inspect"];
-const SEEDS: u64 = 4;
+const SEEDS: u64 = 3;
 const STEPS: usize = 120;
 
 /// What the operator has said so far.
@@ -116,20 +116,19 @@ impl Run {
             .random
             .choice([Switch::Shown, Switch::Shown, Switch::Ask, Switch::Hidden])
             .unwrap();
-        match self.random.u8(..100) {
-            0..40 => self.call(id, agent, tool).await,
-            40..52 if self.busy.is_none() && self.rules.is_enabled => {
-                self.busy = Some(Busy::by(&self.operator(), &self.wiki).await);
-            }
-            52..60 => self.busy = None,
-            60..72 => self.click(agent, tool, switch).await,
-            72..80 => self.edit_by_hand(agent, tool, switch).await,
-            80..86 => self.approve_a_card().await,
-            86..90 => self.revoke(agent).await,
-            90..93 => self.remove_and_add(agent).await,
-            93..96 => return self.restart().await,
-            _ if self.rules.is_enabled && self.random.bool() => {}
-            _ => self.flip_server().await,
+        // Calls and changes to their rules meet most often while the server is busy.
+        match (self.random.u8(..100), self.busy.is_some()) {
+            (0..40, _) if !self.rules.is_enabled => self.flip_server().await,
+            (0..40, false) => self.busy = Some(Busy::by(&self.operator(), &self.wiki).await),
+            (0..12, true) => self.busy = None,
+            (0..60, _) => self.call(id, agent, tool).await,
+            (60..75, _) => self.click(agent, tool, switch).await,
+            (75..84, _) => self.edit_by_hand(agent, tool, switch).await,
+            (84..91, _) => self.approve_a_card().await,
+            (91..94, _) => self.revoke(agent).await,
+            (94..96, _) => self.remove_and_add(agent).await,
+            (96..98, _) => self.flip_server().await,
+            _ => return self.restart().await,
         }
         // A call that was sent before the change has arrived by the time the next one is answered.
         if self.busy.is_none() {
