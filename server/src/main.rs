@@ -20,6 +20,7 @@ use clap::Parser;
 use crate::outlet::{STDERR, STDOUT};
 
 fn main() -> ExitCode {
+    somahub_sandbox::launch_if_asked();
     let code = match cli::Cli::parse().run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.is::<cli::Failed>() => ExitCode::FAILURE,

@@ -76,7 +76,8 @@ impl Operations {
         let env = env.with(new.secrets.clone());
         let entry =
             somahub_config::Server { enabled: true, ..new.server().map_err(Error::invalid)? };
-        match gateway::probe(upstream::settings(&new.name, &entry, &env)).await {
+        let sandbox = self.hub.snapshot().settings.sandbox.clone();
+        match gateway::probe(upstream::settings(&new.name, &entry, &env, &sandbox)).await {
             Ok(catalogue) => Ok(self.successful_trial(&new.name, &catalogue).await),
             Err(health) => {
                 let status = servers::status(
@@ -178,6 +179,9 @@ pub(crate) fn left_out(plan: &Plan) -> Vec<String> {
 pub(crate) fn draft(new: &NewServer, home: &Home, env: &Env) -> Result<Draft> {
     let (server, yaml) = (new.server().map_err(Error::invalid)?, new.yaml());
     let mut warnings = new.notes.clone();
+    if matches!(&server.transport, Transport::Stdio(stdio) if !stdio.is_confined) {
+        warnings.push("With `sandbox: off`, it can read the hub's secrets and rules.".into());
+    }
     warnings.extend(server.covers(home, env).as_deref().map(servers::covers_home));
     // Whoever wrote the entry may be after a secret that the hub already has.
     let taken = variables_in(&yaml).into_iter().filter(|name| env.get(name).is_some());

@@ -3,14 +3,15 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use somahub_api::{
-    ActivityFilter, Millis, Reconnected, SearchState, SearchStatus, ServerDetail, ServerState,
-    ServerStatus, Status, ToolChange, ToolNote,
+    ActivityFilter, Confinement, Millis, Reconnected, SearchState, SearchStatus, ServerDetail,
+    ServerState, ServerStatus, Status, ToolChange, ToolNote,
 };
 use somahub_config::{Auth, Env, ExpandError, Grant, Instances, Transport};
 use somahub_gateway::{self as gateway, Health, Stage, State};
 use somahub_hub::snapshot::{Group, Snapshot};
 use somahub_kit::redact::Redactor;
 use somahub_policy::Kind;
+use somahub_sandbox::Mechanism;
 use somahub_search as search;
 use somahub_store::now_ms;
 
@@ -176,6 +177,7 @@ pub(crate) fn status(
     ServerStatus {
         state,
         transport: health.transport.map(|transport| transport.as_str().into()),
+        sandbox: confinement(transport),
         last_error: trouble.map(|trouble| redactor.text(&trouble.message).into_owned()),
         last_connected_at: health.last_connected.map(millis),
         consecutive_failures: health.failures,
@@ -198,6 +200,20 @@ pub(crate) fn status(
             && (logs_in || trouble.is_some_and(|trouble| trouble.oauth_offered)),
         ..ServerStatus::default()
     }
+}
+
+/// Nothing for a hosted server, or while it is not known: no local server starts then.
+fn confinement(transport: &Transport) -> Option<Confinement> {
+    let Transport::Stdio(stdio) = transport else { return None };
+    if !stdio.is_confined {
+        return Some(Confinement::Off);
+    }
+    Some(match somahub_sandbox::mechanism().ok()? {
+        Some(Mechanism::Namespaces) => Confinement::Namespaces,
+        Some(Mechanism::Landlock) => Confinement::Landlock,
+        Some(Mechanism::Seatbelt) => Confinement::Seatbelt,
+        None => Confinement::None,
+    })
 }
 
 /// The URL or the command line, as the entry has it.

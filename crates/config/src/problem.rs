@@ -88,7 +88,7 @@ impl Problem {
         }
     }
 
-    pub(crate) fn unreadable(file: &Path, error: &io::Error) -> Self {
+    pub fn unreadable(file: &Path, error: &io::Error) -> Self {
         Cause::Unreadable(error.to_string()).into_problem().in_file(file)
     }
 

@@ -120,6 +120,7 @@ pub use local::{OpenPipe, Program};
 mod local {
     use std::{fmt, io, path::PathBuf, sync::Arc};
 
+    use somahub_sandbox::Sandbox;
     use tokio::io::DuplexStream;
 
     use super::{Hook, Target};
@@ -131,6 +132,8 @@ mod local {
         /// Added to a minimal environment.
         pub env: Vec<(String, String)>,
         pub cwd: Option<PathBuf>,
+        /// Without one, it has all that this process has.
+        pub sandbox: Option<Sandbox>,
     }
 
     impl fmt::Debug for Program {

@@ -1,7 +1,7 @@
 //! `somahub status`, `reconnect` and `server show`: how the servers are doing, and why.
 
 use anyhow::Result;
-use somahub_api::{Admin, ServerDetail, ServerState, ServerStatus, ToolNote};
+use somahub_api::{Admin, Confinement, ServerDetail, ServerState, ServerStatus, ToolNote};
 
 use super::{
     Failed,
@@ -24,11 +24,12 @@ pub(super) async fn overview(admin: &dyn Admin, out: Output) -> Result<()> {
                 server.state.to_string(),
                 server.tool_count.to_string(),
                 server.transport.clone().unwrap_or_default(),
+                sandbox(server).into(),
                 error.filter(|_| server.state != ServerState::Connected).unwrap_or_default(),
             ]
         });
         let advice = "No servers yet. Add one with `somahub server add` or `somahub import`.";
-        table(["server", "state", "tools", "transport", "error"], rows, advice)
+        table(["server", "state", "tools", "transport", "sandbox", "error"], rows, advice)
     })
 }
 
@@ -45,6 +46,7 @@ pub(super) async fn detail(admin: &dyn Admin, out: Output, server: String) -> Re
             health(&detail.name, &status),
             section("Target", &detail.target),
             section("Protocol", detail.protocol.as_deref().unwrap_or_default()),
+            section("Sandbox", sandbox(&status)),
             section("Agents that use it", &status.affected_agents.join(", ")),
             section("Warnings", &detail.warnings.join("\n")),
             section("Skipped tools", &notes(&detail.skipped)),
@@ -75,6 +77,10 @@ pub(super) fn health(name: &str, status: &ServerStatus) -> String {
     let facts: Vec<_> = facts.into_iter().flatten().chain(cures).collect();
     let stderr = section("Its last output", &status.stderr_tail.join("\n"));
     format!("{name}: {}\n{}{stderr}", status.state, indented(&facts.join("\n")))
+}
+
+fn sandbox(status: &ServerStatus) -> &'static str {
+    status.sandbox.map_or("", Confinement::as_str)
 }
 
 pub(super) fn notes(notes: &[ToolNote]) -> String {

@@ -8,7 +8,6 @@ mod reports;
 mod site;
 
 use std::{
-    env,
     io::{self, ErrorKind, IsTerminal},
     sync::Arc,
     time::Duration,
@@ -91,7 +90,7 @@ impl Server {
         let stop = StopSignals::new()?;
         allow_many_open_files();
 
-        let program = env::current_exe()?;
+        let program = somahub_sandbox::own_program()?;
         somahub_gateway::keeper::enable(program.clone(), &["keeper"]);
         let hub = Hub::open(home, Mode::Serve).await?;
         let admin = AdminService::new(hub.clone());

@@ -5,6 +5,7 @@
 mod access;
 mod bridge;
 mod cli;
+mod confinement;
 mod demo;
 mod lifecycle;
 mod mcp;

@@ -20,6 +20,8 @@ records! {
         pub tool_count: u32,
         /// `streamable-http`, `sse` or `stdio`.
         pub transport: Option<String>,
+        /// What confines a local server.
+        pub sandbox: Option<Confinement>,
         pub last_error: Option<String>,
         pub last_connected_at: Option<Millis>,
         pub consecutive_failures: u32,
@@ -141,6 +143,17 @@ words! {
         Pending = "pending",
         Connected = "connected",
         Disabled = "disabled",
+    }
+
+    pub enum Confinement {
+        Namespaces = "namespaces",
+        Landlock = "landlock",
+        /// The sandbox of macOS.
+        Seatbelt = "seatbelt",
+        /// This system offers nothing.
+        None = "none",
+        /// Its entry says `sandbox: off`.
+        Off = "off",
     }
 
     pub enum SearchState {

@@ -219,6 +219,11 @@ impl Config {
 
     /// The files that it names which hold secrets, wherever they are. A parked entry's count too.
     pub fn secret_files(&self) -> Vec<PathBuf> {
+        self.credential_files().into_iter().chain(self.telemetry.file.clone()).collect()
+    }
+
+    /// The files of logins, also of parked servers, and the TLS key.
+    pub fn credential_files(&self) -> Vec<PathBuf> {
         let logins = self.servers.values().filter_map(|server| match &server.transport {
             Transport::Http(Http { auth: Some(Auth::OauthRefresh(auth)), .. }) => {
                 Some(auth.credential_file.clone())
@@ -232,7 +237,7 @@ impl Config {
             ))
         });
         let key = self.server.tls.as_ref().map(|tls| tls.key.clone());
-        logins.chain(parked).chain(key).chain(self.telemetry.file.clone()).collect()
+        logins.chain(parked).chain(key).collect()
     }
 }
 

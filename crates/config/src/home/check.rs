@@ -45,7 +45,7 @@ impl Home {
         problems
     }
 
-    /// Parked servers, unknown keys, unset variables, and servers that cover the home.
+    /// Parked servers, unknown keys, unset variables, and unconfined servers that cover the home.
     pub fn config_problems(&self, config: &Config, env: &Env) -> Vec<Problem> {
         let mut problems: Vec<_> =
             config.parked.values().chain(&config.warnings).cloned().collect();
@@ -61,7 +61,7 @@ impl Home {
             }
             if let Some(argument) = server.covers(self, env) {
                 let cause = Cause::CoversHome { server: name.clone(), argument };
-                let hint = "give it a narrower folder, or run the hub as another user";
+                let hint = "give it a narrower folder, or remove its `sandbox: off`";
                 problems.push(config.warn_about(name, cause).suggest(hint));
             }
         }

@@ -2,6 +2,7 @@
 
 mod check;
 mod lock;
+mod own_paths;
 
 use std::{
     fs::DirBuilder,

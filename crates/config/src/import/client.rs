@@ -118,7 +118,7 @@ fn convert(name: &str, foreign: &Json, project: Option<&Path>) -> Result<Draft, 
 /// The keys that only somahub has, and the OAuth client, which clients spell much as we do.
 fn own_keys(foreign: &Json) -> Result<ServerEntry, Cause> {
     const KEYS: &str = "preset timeoutMs connectTimeoutMs maxResultChars supportsParallelToolCalls \
-        instances idleStopMs protocol relay pin agents redact";
+        instances idleStopMs protocol relay pin agents redact sandbox";
     let mut own: Map<_, _> = KEYS
         .split(' ')
         .filter_map(|key| Some((key.to_owned(), foreign.get(key)?.clone())))

@@ -41,6 +41,9 @@ pub struct ServerEntry {
     pub env: IndexMap<String, String>,
     /// The program's working directory.
     pub cwd: Option<String>,
+    /// `off` runs the program unconfined, so that it can read the hub's home and its secrets.
+    #[schemars(with = "Option<String>", extend("enum" = ["off", null]))]
+    pub(crate) sandbox: Option<Json>,
     /// `false` keeps the entry without connecting.
     pub enabled: Option<bool>,
     /// Only these agents get the server, whichever come later. `[]` is nobody.

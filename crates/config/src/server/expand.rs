@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use somahub_sandbox::paths_in;
+
 use super::{Auth, Server, Stdio, Transport};
 use crate::{
     Env, ExpandError, Expanded, Home,
@@ -62,7 +64,7 @@ impl Transport {
                 }
                 all
             }
-            Self::Stdio(Stdio { command, args, cwd, env }) => {
+            Self::Stdio(Stdio { command, args, cwd, env, .. }) => {
                 let words = cwd.iter_mut().chain([command]).chain(args).map(|word| (None, word));
                 words.chain(env.iter_mut().map(|(name, text)| setting(name, text))).collect()
             }
@@ -76,22 +78,19 @@ impl Server {
         self.transport.secrets(env)
     }
 
-    /// The argument, as written, that hands this server the hub's home: a folder above it, the home
-    /// itself, or its agents' rules.
+    /// The argument, as written, that hands a server with `sandbox: off` the hub's home: a folder
+    /// above it, the home itself, or its agents' rules.
     pub fn covers(&self, home: &Home, env: &Env) -> Option<String> {
-        let Transport::Stdio(stdio) = &self.transport else { return None };
-        let fill = |text: &str| env.expand(text).unwrap_or_default();
-        let cwd = text::expand_tilde(&stdio.cwd.as_deref().map(fill).unwrap_or_default());
-        let agents = home.root().canonicalize().ok()?.join("agents");
-        let covers = |piece: &str| {
-            let path = text::resolve(Path::new(&cwd), piece).canonicalize();
-            !piece.is_empty() && path.is_ok_and(|path| agents.starts_with(path))
+        let Transport::Stdio(stdio @ Stdio { is_confined: false, .. }) = &self.transport else {
+            return None;
         };
-        // Paths also come as `--root=/srv` and as a container's `-v /srv:/data`.
-        stdio
-            .args
-            .iter()
-            .find(|argument| fill(argument).split(['=', ':', ',']).any(covers))
-            .cloned()
+        let fill = |text: &str| text::expand_tilde(&env.expand(text).unwrap_or_default());
+        let cwd = stdio.cwd.as_deref().map(fill);
+        let agents = home.root().canonicalize().ok()?.join("agents");
+        let covers = |argument: &&String| {
+            let mut paths = paths_in(&fill(argument), cwd.as_deref().map(Path::new)).into_iter();
+            paths.any(|path| path.canonicalize().is_ok_and(|path| agents.starts_with(path)))
+        };
+        stdio.args.iter().find(covers).cloned()
     }
 }

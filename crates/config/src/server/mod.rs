@@ -61,6 +61,8 @@ pub struct Stdio {
     pub args: Vec<String>,
     pub env: IndexMap<String, String>,
     pub cwd: Option<String>,
+    /// False only with `sandbox: off`.
+    pub is_confined: bool,
 }
 
 /// Which of the server's tools are imported, by their upstream names.
@@ -71,6 +73,13 @@ pub struct ToolFilter {
     pub include: Vec<String>,
     /// Never import these.
     pub exclude: Vec<String>,
+}
+
+impl Server {
+    /// Whether it is a local server that runs in the sandbox.
+    pub fn is_confined(&self) -> bool {
+        matches!(&self.transport, Transport::Stdio(stdio) if stdio.is_confined)
+    }
 }
 
 impl ToolFilter {

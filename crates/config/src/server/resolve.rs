@@ -4,6 +4,7 @@ use std::{num::NonZeroU32, path::Path, sync::LazyLock, time::Duration};
 
 use indexmap::IndexMap;
 use serde::Deserialize;
+use serde_json::Value as Json;
 use url::Url;
 
 use super::{
@@ -83,6 +84,7 @@ impl ServerEntry {
                     ("args", !self.args.is_empty()),
                     ("env", !self.env.is_empty()),
                     ("cwd", self.cwd.is_some()),
+                    ("sandbox", self.sandbox.is_some()),
                     ("transport", is_stdio == Some(true)),
                 ];
                 refuse_any(&local, "is for a server with a `command`, and this one has a `url`")?;
@@ -140,7 +142,23 @@ impl ServerEntry {
                 home.join(cwd).display().to_string()
             }
         });
-        Ok(Stdio { command: command.into(), args: self.args.clone(), env: self.env.clone(), cwd })
+        let (args, env, is_confined) = (self.args.clone(), self.env.clone(), self.is_confined()?);
+        Ok(Stdio { command: command.into(), args, env, cwd, is_confined })
+    }
+
+    /// A server that was given limits must not run without them.
+    fn is_confined(&self) -> Result<bool, Cause> {
+        match &self.sandbox {
+            None => Ok(true),
+            Some(Json::String(word)) if word.eq_ignore_ascii_case("off") => Ok(false),
+            // Programs that rewrite YAML read `off` as this.
+            Some(Json::Bool(false)) => Ok(false),
+            Some(Json::Object(_)) => Err(Cause::invalid(
+                "sandbox",
+                "cannot enforce `read`, `write` or `network`; leave it out for the default sandbox",
+            )),
+            Some(_) => Err(Cause::invalid("sandbox", "must be `off`, or be left out")),
+        }
     }
 
     fn protocol(&self) -> Result<Option<String>, Cause> {

@@ -62,7 +62,7 @@ fn check_lists_problems_by_file_and_line() {
     ]);
     let above = home.folder.path().display();
     home.write("config.yaml", format!(
-        "mcp:\n  servers:\n    wiki: {{url: '${{T_UNSET}}'}}\n    files: {{command: docker, args: [-v, '{above}:/data']}}\n    near: {{command: cat, args: ['{above}/home/skills', 'http://a.test/']}}\n"
+        "mcp:\n  servers:\n    wiki: {{url: '${{T_UNSET}}'}}\n    files: {{command: docker, sandbox: off, args: [-v, '{above}:/data']}}\n    near: {{command: cat, sandbox: off, args: ['{above}/home/skills', 'http://a.test/']}}\n    confined: {{command: cat, args: ['{above}']}}\n"
     ));
     let expected = [
         (false, "agents/ada/agent.yaml:3: `wiki__a` in tools.allow has no effect"),

@@ -266,3 +266,23 @@ fn a_list_of_agents_with_no_names_is_nobody() {
         assert!(config.parked.contains_key("a"), "{key}");
     }
 }
+
+#[test]
+fn only_off_takes_a_server_out_of_its_sandbox() {
+    let cases = [
+        ("", Some(true)),
+        ("sandbox:", Some(true)),
+        ("sandbox: off", Some(false)),
+        ("sandbox: 'Off'", Some(false)),
+        ("sandbox: false", Some(false)),
+        ("sandbox: on", None),
+        ("sandbox: {}", None),
+        ("sandbox: {network: false}", None),
+    ];
+    for (key, expected) in cases {
+        let (_, config) = load(&format!("mcp:\n  servers:\n    a:\n      command: a\n      {key}"));
+        let is_confined = config.servers.get("a").map(|server| server.is_confined());
+        assert_eq!(is_confined, expected, "{key}");
+        assert_eq!(config.parked.contains_key("a"), expected.is_none(), "{key}");
+    }
+}

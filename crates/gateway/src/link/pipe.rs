@@ -79,7 +79,7 @@ impl Pipe {
                 _ = runtime::timeout(LAST_WORDS, reading).await;
             }
             let end = match &mut child {
-                Some(child) if is_wanted => child.cause_of_end().await,
+                Some(child) if is_wanted => child.cause_of_end(switchboard.context()).await,
                 _ => None,
             };
             switchboard.hang_up(end.unwrap_or_else(|| Error::Lost("the pipe was closed".into())));
@@ -122,10 +122,10 @@ struct Child {
 }
 
 impl Child {
-    async fn cause_of_end(&mut self) -> Option<Error> {
+    async fn cause_of_end(&mut self, context: &Context) -> Option<Error> {
         let status = runtime::timeout(LAST_WORDS, self.process.wait()).await.ok()??;
         _ = runtime::timeout(LAST_WORDS, &mut self.log).await;
-        Some(Error::Exited { code: status.code(), how: status.to_string() })
+        Some(self.process.ended(status, &context.log_tail()))
     }
 }
 

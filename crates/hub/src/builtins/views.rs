@@ -33,8 +33,8 @@ impl Workspaces for Views {
     }
 
     fn forbidden(&self) -> Vec<PathBuf> {
-        let config = self.snapshot().map(|snapshot| snapshot.settings.config.secret_files());
-        [vec![self.home.clone()], config.unwrap_or_default()].concat()
+        let Ok(snapshot) = self.snapshot() else { return vec![self.home.clone()] };
+        [snapshot.settings.sandbox.paths(), &snapshot.settings.config.secret_files()].concat()
     }
 }
 

@@ -1,5 +1,6 @@
 //! What all agents share: the config, the secrets, the skills and the telemetry.
 
+mod sandbox;
 mod telemetry;
 
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use somahub_kit::{
     redact::Redactor,
     telemetry::{Composite, Telemetry},
 };
+use somahub_sandbox::Sandbox;
 
 use crate::Mode;
 
@@ -20,6 +22,7 @@ pub struct Settings {
     pub config_problem: Option<Problem>,
     pub env: Env,
     pub skills: Arc<Skills>,
+    pub sandbox: Sandbox,
     /// Why a toolset that the config asks for is not offered.
     pub toolset_problems: Vec<String>,
     pub(crate) secrets: Vec<String>,
@@ -36,6 +39,8 @@ impl Settings {
         let (config, env) = (Arc::new(home.config()?), home.env());
         Ok(Self {
             skills: Arc::new(home.skills(&config, &env)),
+            sandbox: sandbox::survey(home, &config)
+                .map_err(|error| Problem::unreadable(home.root(), &error))?,
             sinks: match mode {
                 Mode::Serve => telemetry::sinks(&config.telemetry, &env),
                 Mode::Offline => Composite::new(),
@@ -72,7 +77,16 @@ impl Settings {
         if read.config.telemetry != self.config.telemetry || read.env != self.env {
             read.sinks = telemetry::sinks(&read.config.telemetry, &read.env);
         }
+        read.sandbox = read.sandbox_now(home);
         read
+    }
+
+    /// What is to be hidden now, which differs once a link is added to the home.
+    pub(crate) fn sandbox_now(&self, home: &Home) -> Sandbox {
+        sandbox::survey(home, &self.config).unwrap_or_else(|error| {
+            tracing::warn!(%error, "the home's links cannot be listed");
+            self.sandbox.clone()
+        })
     }
 
     /// `agents` gives each agent's own variables.

@@ -58,7 +58,10 @@ impl Reloader {
     pub(super) async fn apply(&mut self, changed: Changed) {
         match changed {
             _ if self.stopped => {}
-            Changed::Agent(name) => self.read_agent(&name),
+            Changed::Agent(name) => {
+                self.read_agent(&name);
+                self.follow_links().await;
+            }
             shared => self.read_shared(shared).await,
         }
     }
@@ -86,7 +89,7 @@ impl Reloader {
         let mut replaced = Vec::new();
         for (name, entry) in &settings.config.servers {
             let running = match previous.swap_remove(name) {
-                Some(mut running) if running.is_current(entry, &settings.env) => {
+                Some(mut running) if running.is_current(entry, &settings) => {
                     if running.server.entry != *entry {
                         running.amend(store, entry).await;
                     }
@@ -94,7 +97,7 @@ impl Reloader {
                 }
                 outdated => {
                     replaced.extend(outdated);
-                    Running::start(&self.launcher, &self.signal, name, entry, &settings.env).await
+                    Running::start(&self.launcher, &self.signal, name, entry, &settings).await
                 }
             };
             self.servers.insert(name.clone(), running);
@@ -141,6 +144,15 @@ impl Reloader {
         // Only now, when it can put nothing more there.
         if !self.files.agents.contains_key(name) {
             self.followers.inbox.forget(&Party::of(name));
+        }
+    }
+
+    /// Restarts the confined servers if there is something else to hide from them.
+    async fn follow_links(&mut self) {
+        let sandbox = self.files.settings.sandbox_now(&self.launcher.home);
+        if sandbox != self.files.settings.sandbox {
+            self.files.edit_settings(|settings| settings.sandbox = sandbox);
+            self.configure().await;
         }
     }
 

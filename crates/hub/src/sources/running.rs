@@ -12,6 +12,7 @@ use somahub_kit::{
     telemetry::{Kind, Record},
 };
 use somahub_policy::ServerName;
+use somahub_sandbox::Sandbox;
 use somahub_store::{Store, StoreError};
 use tokio::time::Instant;
 
@@ -24,6 +25,7 @@ use crate::{
     Mode,
     credentials::Keyring,
     server::Server,
+    settings::Settings,
     snapshot::{Entry, Group},
 };
 
@@ -34,6 +36,8 @@ pub(super) struct Running {
     pub(super) server: Arc<Server>,
     settings: gateway::Settings,
     variables: Vec<Option<String>>,
+    /// Agents' instances have it too, also where the shared one cannot start.
+    sandbox: Sandbox,
     mode: Mode,
     group: Arc<Group>,
     withheld: HashSet<String>,
@@ -48,15 +52,15 @@ impl Running {
         signal: &ChangeSignal,
         name: &ServerName,
         entry: &config::Server,
-        env: &config::Env,
+        Settings { env, sandbox, .. }: &Settings,
     ) -> Self {
-        let settings = upstream::settings(name, entry, env);
+        let settings = upstream::settings(name, entry, env, sandbox);
         let stored = stored_catalogue(store, name, entry).await;
         let mut started = settings.clone();
         let keyring = Keyring::new(store, logins, name, &entry.transport, env)
             .filter(|_| *mode == Mode::Serve);
         match mode {
-            Mode::Serve => upstream::add_hooks(&mut started, entry, home, keyring.clone()),
+            Mode::Serve => upstream::add_hooks(&mut started, entry, home, sandbox, keyring.clone()),
             Mode::Offline => started.target = Target::Disabled,
         }
         let (secrets, server) = (secrets.clone(), name.clone());
@@ -80,6 +84,7 @@ impl Running {
             scout,
             server,
             settings,
+            sandbox: sandbox.clone(),
             variables: entry.transport.values_in(env),
             _follower: follower,
         };
@@ -90,10 +95,12 @@ impl Running {
     }
 
     /// Whether it would be started the same now, and so is left alone.
-    pub(super) fn is_current(&self, entry: &config::Server, env: &config::Env) -> bool {
+    pub(super) fn is_current(&self, entry: &config::Server, settings: &Settings) -> bool {
+        let Settings { env, sandbox, .. } = settings;
         self.server.entry.transport == entry.transport
             && self.variables == entry.transport.values_in(env)
-            && self.settings == upstream::settings(&self.server.name, entry, env)
+            && self.settings == upstream::settings(&self.server.name, entry, env, sandbox)
+            && (self.sandbox == *sandbox || !entry.is_confined())
     }
 
     /// Takes what changed in the entry without touching the upstream, such as a result cap.

@@ -7,15 +7,24 @@ use somahub_gateway::{
     self as gateway, Credentials, Hook, Instances, Program, Relay, Remote, Target, ToolFilter,
 };
 use somahub_policy::AgentName;
+use somahub_sandbox::Sandbox;
 use somahub_store::Digest;
 use somahub_wire::Version;
 
 use crate::credentials::Keyring;
 
 /// Without hooks, so that two readings of an unchanged entry are equal.
-pub fn settings(name: &str, entry: &config::Server, env: &Env) -> gateway::Settings {
-    let (target, secrets) =
-        if entry.enabled { target(&entry.transport, env) } else { (Target::Disabled, Vec::new()) };
+pub fn settings(
+    name: &str,
+    entry: &config::Server,
+    env: &Env,
+    sandbox: &Sandbox,
+) -> gateway::Settings {
+    let (target, secrets) = if entry.enabled {
+        target(&entry.transport, env, sandbox)
+    } else {
+        (Target::Disabled, Vec::new())
+    };
     let mut settings = gateway::Settings::new(name, target);
     settings.tools =
         ToolFilter { include: entry.tools.include.clone(), exclude: entry.tools.exclude.clone() };
@@ -39,11 +48,12 @@ pub(super) fn add_hooks(
     settings: &mut gateway::Settings,
     entry: &config::Server,
     home: &Home,
+    sandbox: &Sandbox,
     keyring: Option<Arc<Keyring>>,
 ) {
     settings.credentials = keyring.clone().map(|keyring| Hook(keyring as Arc<dyn Credentials>));
     if entry.instances != config::Instances::Shared {
-        let (home, transport) = (home.clone(), entry.transport.clone());
+        let (home, transport, sandbox) = (home.clone(), entry.transport.clone(), sandbox.clone());
         let for_agent = move |agent: &str| {
             let env = home.agent_env(&home.env(), &AgentName::parse(agent).ok()?);
             // The line that was lost may be the one that replaces a shared credential.
@@ -53,7 +63,7 @@ pub(super) fn add_hooks(
             if let Some(keyring) = &keyring {
                 keyring.fit(agent, &env);
             }
-            Some(target(&transport, &env))
+            Some(target(&transport, &env, &sandbox))
         };
         settings.agent_target = Some(Hook(Arc::new(for_agent)));
     }
@@ -68,7 +78,7 @@ pub(super) fn fingerprint(entry: &config::Server) -> Digest {
 }
 
 /// With the secrets that went into it.
-fn target(transport: &Transport, env: &Env) -> (Target, Vec<String>) {
+fn target(transport: &Transport, env: &Env, sandbox: &Sandbox) -> (Target, Vec<String>) {
     let expanded = match transport.expand(env) {
         Ok(expanded) => expanded,
         Err(problem) => return (Target::Unusable(problem.to_string()), Vec::new()),
@@ -82,6 +92,7 @@ fn target(transport: &Transport, env: &Env) -> (Target, Vec<String>) {
             args: stdio.args,
             env: stdio.env.into_iter().collect(),
             cwd: stdio.cwd.map(Into::into),
+            sandbox: stdio.is_confined.then(|| sandbox.clone()),
         }),
     };
     (target, expanded.secrets)

@@ -19,7 +19,7 @@ use serde_json::json;
 use somahub_kit::{Context, Reply, Result, Tool};
 use tokio::time::timeout;
 
-use crate::{Toolset, Workspaces, blocking, reply, workspace::Workspace};
+use crate::{Toolset, Workspaces, blocking, reply};
 
 /// How much of a command's output is returned, both streams together.
 const MAX_OUTPUT: usize = 60_000;
@@ -86,8 +86,7 @@ async fn exec(shell: Arc<Shell>, exec: Exec, context: Context) -> Result<Reply> 
     let agent = context.caller().name.to_string();
     let command = {
         let (shell, exec, agent) = (shell.clone(), exec.clone(), agent.clone());
-        blocking(move || shell.sandbox.command(&Workspace::of(&*shell.workspaces, &agent)?, &exec))
-            .await?
+        blocking(move || shell.sandbox.command(&*shell.workspaces, &agent, &exec)).await?
     };
     if exec.background {
         let (job_id, pid) = shell.jobs.start(agent, exec, command)?;

@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tokio::{
     io::{AsyncBufReadExt, BufReader, Lines},
-    process::{Child, ChildStdout},
+    process::{Child, ChildStdout, Command},
 };
 
 use super::{Home, in_time, until};
@@ -33,8 +33,11 @@ pub(crate) fn http() -> ClientBuilder {
 
 impl RunningHub {
     pub(crate) async fn start(home: &Home, arguments: &[&str]) -> Self {
+        Self::spawn(home, home.command(arguments)).await
+    }
+
+    pub(crate) async fn spawn(home: &Home, mut command: Command) -> Self {
         let log = home.beside("hub.log");
-        let mut command = home.command(arguments);
         command.env("SOMAHUB_LOG", "trace").stderr(File::create(&log).unwrap());
         let mut process = command.spawn().unwrap();
         let stdout = BufReader::new(process.stdout.take().unwrap()).lines();
