@@ -130,19 +130,18 @@ async fn a_queued_call_asks_if_a_rule_came_or_an_allowance_went() {
     let cards = async || hub.admin().inbox().await.unwrap().approvals;
     let queue = async |page: u8| {
         let (ada, rows) = (ada.clone(), hub.audit().await.len());
-        let queued = tokio::spawn(async move { ada.send("tools/call", call(page)).await });
+        tokio::spawn(async move { ada.send("tools/call", call(page)).await });
         until("its row", async || (hub.audit().await.len() > rows).then_some(())).await;
-        queued
     };
 
-    let _before_the_rule = queue(1).await;
+    queue(1).await;
     hub.admin()
         .toggle_tools("ada".into(), Toggle::to(Switch::Ask, vec![ECHO.into()]))
         .await
         .unwrap();
     let (approved, card) = waiting(&hub, &ada, call(2)).await;
     allow(&hub, card, Some(600_000)).await;
-    let _by_the_allowance = queue(3).await;
+    queue(3).await;
     hub.admin().withdraw_grant("ada".into(), ECHO.into()).await.unwrap();
     drop(busy);
 
