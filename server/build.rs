@@ -65,6 +65,9 @@ fn compile(workspace: &Path, out: &Path, release: bool) -> Result<PathBuf> {
         out.ancestors().nth(4).context("OUT_DIR is not inside a target folder")?.join("frontend");
     let (profile, folder) =
         if release { ("wasm-release", "wasm-release") } else { ("dev", "debug") };
+    // Erased components write other HTML, so the browser can only hydrate what a server of its own kind rendered.
+    let erased = env::var_os("CARGO_CFG_ERASE_COMPONENTS").is_some();
+    let flags = if erased { "--cfg=erase_components" } else { "" };
     let status = Command::new(env::var("CARGO")?)
         .current_dir(workspace)
         .args([
@@ -78,9 +81,8 @@ fn compile(workspace: &Path, out: &Path, release: bool) -> Result<PathBuf> {
             "--target-dir",
         ])
         .arg(&target_dir)
-        // These describe the outer build: flags for another processor, or clippy in place of rustc.
-        .env_remove("CARGO_ENCODED_RUSTFLAGS")
-        .env_remove("RUSTFLAGS")
+        // The outer build may have flags for another processor, or clippy in place of rustc.
+        .env("CARGO_ENCODED_RUSTFLAGS", flags)
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()?;
     ensure!(status.success(), "the window did not compile for {TARGET}");

@@ -7,28 +7,53 @@ use leptos::prelude::{document, window};
 use serde_json::Value;
 use somahub_api::Millis;
 use wasm_bindgen::prelude::*;
-use web_sys::{Element, Event, HtmlDialogElement, HtmlElement, InputEvent};
+use web_sys::{Element, Event, HtmlElement, InputEvent};
 
 /// The name and the shape are somora's, so its users keep their open groups.
 const OPEN_GROUPS: &str = "somora-abilities-expanded";
 
+// Each of these is absent on pages that are neither HTTPS nor loopback.
 #[wasm_bindgen]
 extern "C" {
-    /// Absent on pages that are neither HTTPS nor loopback.
     #[wasm_bindgen(js_namespace = ["navigator", "clipboard"], js_name = writeText, catch)]
     async fn write_text(text: &str) -> Result<JsValue, JsValue>;
+
+    type Notification;
+    #[wasm_bindgen(constructor, catch)]
+    fn new(title: &str) -> Result<Notification, JsValue>;
+    #[wasm_bindgen(static_method_of = Notification, getter, catch)]
+    fn permission() -> Result<String, JsValue>;
+    #[wasm_bindgen(static_method_of = Notification, js_name = requestPermission, catch)]
+    async fn request_permission() -> Result<JsValue, JsValue>;
 }
 
 pub(crate) async fn copy(text: &str) -> bool {
     write_text(text).await.is_ok()
 }
 
+/// Whether the person has yet to say if this page may raise desktop notifications.
+pub(crate) fn can_ask_to_notify() -> bool {
+    Notification::permission().is_ok_and(|permission| permission == "default")
+}
+
+pub(crate) async fn ask_to_notify() {
+    _ = Notification::request_permission().await;
+}
+
+/// Raises a desktop notification, if the person has allowed that.
+pub(crate) fn notify(text: &str) {
+    _ = Notification::new(text);
+}
+
 pub(crate) fn open_groups() -> BTreeSet<String> {
     storage_allowed().then(|| LocalStorage::get(OPEN_GROUPS).ok()).flatten().unwrap_or_default()
 }
 
-pub(crate) fn remember_open_groups(groups: &BTreeSet<String>) {
+/// Changes this one group alone, since other tabs keep theirs in the same place.
+pub(crate) fn remember_group(key: &str, open: bool) {
     if storage_allowed() {
+        let mut groups = open_groups();
+        _ = if open { groups.insert(key.to_owned()) } else { groups.remove(key) };
         // A full store costs only the memory of which groups were open.
         _ = LocalStorage::set(OPEN_GROUPS, groups);
     }
@@ -51,14 +76,22 @@ pub(crate) fn local_time(time: Millis) -> String {
         .into()
 }
 
-/// Focuses the first element that `selector` finds, and says whether there was one.
-pub(crate) fn focus(selector: &str) -> bool {
-    find::<HtmlElement>(selector).is_some_and(|element| element.focus().is_ok())
+pub(crate) fn focus(selector: &str) {
+    if let Some(element) = find(selector) {
+        _ = element.focus();
+    }
+}
+
+/// Gives the focus to `element` if the control that had it is gone, so that the keyboard does not start over.
+pub(crate) fn catch_focus(element: &HtmlElement) {
+    if find(":focus").is_none() {
+        _ = element.focus();
+    }
 }
 
 /// A selector for the control in the matrix that has the focus, which holds when that is redrawn.
 pub(crate) fn focused_in_matrix() -> Option<String> {
-    let focused = find::<HtmlElement>(".matrix :focus")?;
+    let focused = find(".matrix :focus")?;
     let own = |element: &Element, names: [&str; 2]| {
         let has = |name| Some(format!("[{name}={}]", Value::from(element.get_attribute(name)?)));
         names.into_iter().find_map(has)
@@ -68,26 +101,9 @@ pub(crate) fn focused_in_matrix() -> Option<String> {
     Some(format!("{line} {}", own(&focused, ["aria-label", "class"])?))
 }
 
-pub(crate) fn show_dialog() {
-    if let Some(dialog) = find::<HtmlDialogElement>("dialog").filter(|dialog| !dialog.open()) {
-        _ = dialog.show_modal();
-    }
-    _ = focus("dialog [autofocus]") || focus("dialog");
-}
-
-pub(crate) fn close_dialog() {
-    if let Some(dialog) = find::<HtmlDialogElement>("dialog") {
-        dialog.close();
-    }
-}
-
-pub(crate) fn dialog_is_open() -> bool {
-    find::<HtmlDialogElement>("dialog[open]").is_some()
-}
-
 /// Whether keys now belong to a text control.
 pub(crate) fn is_typing() -> bool {
-    find::<HtmlElement>("input:focus, textarea:focus, select:focus").is_some()
+    find("input:focus, textarea:focus, select:focus").is_some()
 }
 
 /// What an `input` event pasted, if it was a paste.
@@ -95,6 +111,11 @@ pub(crate) fn pasted_text(event: &Event) -> Option<String> {
     event.dyn_ref::<InputEvent>().filter(|input| input.input_type() == "insertFromPaste")?.data()
 }
 
-fn find<T: JsCast>(selector: &str) -> Option<T> {
+/// Whether a `contentvisibilityautostatechange` event says that its element is now off the screen.
+pub(crate) fn is_skipped(event: &Event) -> bool {
+    js_sys::Reflect::get(event, &"skipped".into()).is_ok_and(|skipped| skipped.is_truthy())
+}
+
+fn find(selector: &str) -> Option<HtmlElement> {
     document().query_selector(selector).ok()??.dyn_into().ok()
 }

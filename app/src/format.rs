@@ -39,6 +39,11 @@ pub(crate) fn ago(time: Millis, now: Millis) -> String {
     if now - time < MINUTE { "just now".into() } else { format!("{} ago", period(now - time)) }
 }
 
+/// `in 3 h`, and `expired` once the time has come.
+pub(crate) fn expiry(until: Millis, now: Millis) -> String {
+    if until > now { format!("in {}", period((until - now).max(1000))) } else { "expired".into() }
+}
+
 /// `4:07`, or `12 s`.
 pub(crate) fn countdown(until: Millis, now: Millis) -> String {
     match (until - now + 999).max(0) / 1000 {
@@ -86,6 +91,8 @@ mod tests {
             (ago(0, MINUTE - 1), "just now"),
             (ago(5, 0), "just now"),
             (ago(0, 2 * DAY), "2 days ago"),
+            (expiry(1, 0), "in 1 s"),
+            (expiry(0, 0), "expired"),
             (countdown(247_000, 0), "4:07"),
             (countdown(1, 0), "1 s"),
             (countdown(0, 5000), "0 s"),

@@ -1,32 +1,33 @@
-//! The window: Leptos views that the server renders and the browser hydrates.
+//! The web UI: a Leptos app that the server renders and the browser hydrates.
 //!
-//! Views know the hub only as an [`Admin`](somahub_api::Admin). The server loads a [`Boot`], renders [`window`] from
-//! it and sends both; the browser renders the same value again and from then on follows the hub's pulse.
+//! Views know the hub only as an [`Admin`](somahub_api::Admin), which takes the place of server functions because the
+//! CLI shares it. Imports run one way: `app`, the pages, the dialogs that they share, `widgets`, `state`.
+
+// Without `--cfg erase_components`, a page's type nests as deeply as its markup.
+#![recursion_limit = "256"]
+#![expect(
+    unreachable_pub,
+    reason = "`#[component]` writes a `pub` function, whatever the component's visibility"
+)]
 
 mod abilities;
 mod activity;
 mod agents;
+mod app;
 mod boot;
 mod browser;
+mod cards;
 mod format;
-mod html;
 mod inbox;
+mod json;
+mod playground;
 mod servers;
 mod settings;
 mod shell;
 mod state;
+mod tool;
 mod widgets;
 
+pub use app::{App, Pages};
 pub use boot::Boot;
-pub use shell::window;
-pub use state::Page;
-
-/// Takes over the page that the server rendered.
-#[cfg(all(feature = "hydrate", target_arch = "wasm32"))]
-pub fn hydrate() {
-    let Some(boot) = Boot::from_document() else {
-        return leptos::logging::error!("this page carries no state to start from");
-    };
-    let admin = std::sync::Arc::new(somahub_api::Client::new(&boot.base));
-    leptos::mount::hydrate_body(move || window(admin, boot));
-}
+pub use widgets::Sentence;

@@ -13,12 +13,13 @@ async function signIn(ui: Window, token: string): Promise<void> {
 test('a page needs a login: the admin token, or a link that works once', async ({ hub, ui, page, context }) => {
   ui.expectFailedRequests();
   await hub.start();
-  await page.goto(`${hub.url}/servers`);
+  await page.goto(`${hub.url}/activity?kind=changes`);
   await signIn(ui, 'a wrong guess');
   await expect(ui.alert).toBeVisible();
   await ui.expectAccessible();
   await signIn(ui, hub.read('admin.token').trim());
   await ui.hydrated();
+  await expect(page).toHaveURL(`${hub.url}/activity?kind=changes`);
 
   await ui.button('Settings').click();
   await ui.button('Log out').click();
@@ -48,7 +49,8 @@ test('an agent is added, given a token, has it revoked, and is removed', async (
   const token = await page.locator('[data-secret]').innerText();
   expect(await (await hub.connect(token)).tools()).toContain('todo_write');
   await ui.expectAccessible();
-  await ui.dialog.getByRole('row', { name: 'laptop' }).getByRole('button', { name: 'Revoke' }).click();
+  await ui.token('laptop').getByRole('button', { name: 'Revoke' }).click();
+  await ui.button('Revoke token').click();
   await expect(ui.dialog).toContainText('None yet');
   await expect(hub.connect(token)).rejects.toMatchObject({ code: 401 });
 
@@ -112,4 +114,56 @@ test('pages carry a strict policy, and assets may be kept for ever', async ({ st
   const wasm = await page.locator('link[type="application/wasm"]').getAttribute('href');
   expect(wasm).toMatch(/^\/assets\/[0-9a-f]{16}\//);
   expect((await fetch(hub.url + wasm)).headers.get('cache-control')).toContain('immutable');
+});
+
+test('the token that one is logged in with can be replaced, and the new one copied', async ({ start, ui, page }) => {
+  await start();
+  ui.expectFailedRequests();
+  await ui.button('Settings').click();
+  await ui.dialog.getByLabel('Name, for the audit').fill('eve');
+  await ui.button('Issue token').click();
+  const old = await page.locator('[data-secret]').innerText();
+  await ui.button('Log out').click();
+  await signIn(ui, old);
+  await ui.hydrated();
+
+  await ui.button('Settings').click();
+  await ui.button('Replace').click();
+  await ui.button('Replace token').click();
+  await expect(ui.dialog).toContainText('You are logged out');
+  const renewed = await page.locator('[data-secret]').innerText();
+  await page.keyboard.press('Tab');
+  await expect(ui.button('Copy')).toBeFocused();
+  await ui.button('Close').click();
+  await signIn(ui, renewed);
+  await ui.hydrated();
+});
+
+test('tokens of one name are told apart, say when they have expired, and fit a phone', async ({ start, hub, ui, page }) => {
+  await page.setViewportSize({ width: 360, height: 640 });
+  await start();
+  const issue = async (rest: object): Promise<string> =>
+    (await (await hub.admin('/api/tokens', { role: 'agent', holder: 'ada', label: 'w'.repeat(100), ...rest })).json()).token.id;
+  const [lasting, brief] = [await issue({}), await issue({ expiresInMs: 1000 })];
+  await ui.button('Access').click();
+  await expect(ui.token(lasting)).toContainText('never expires');
+  await expect(ui.token(brief)).toContainText('· expired');
+  await expect(ui.token(lasting).getByRole('button', { name: 'Revoke' })).toBeInViewport({ ratio: 1 });
+});
+
+test('the login page sets commands as code', async ({ hub, ui, page }) => {
+  ui.expectFailedRequests();
+  await hub.start();
+  await page.goto(`${hub.url}/login?code=spent`);
+  await expect(ui.alert.locator('code')).toHaveText('somahub open');
+  await expect(page.locator('body')).not.toContainText('`');
+});
+
+test('a login leads to no other site', async ({ hub, page }) => {
+  await hub.start();
+  for (const next of ['/example.test', '\\example.test', 'inbox?\r\nx: y']) {
+    const form = { token: hub.read('admin.token').trim(), next };
+    const reply = await page.request.post(`${hub.url}/login`, { form, headers: { origin: hub.url }, maxRedirects: 0 });
+    expect(reply.headers().location, next).toBe('/');
+  }
 });

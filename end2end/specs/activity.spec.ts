@@ -62,6 +62,7 @@ test('tool search is a switch, and a model that cannot be read says why', async 
   const ada = await hub.agent('ada');
   await page.getByRole('switch', { name: 'Tool search' }).click();
   await expect(page.getByRole('switch', { name: 'Tool search' })).toBeChecked();
+  await expect(page.locator('.figures')).toContainText(/tool search saves \d+/);
   expect(await ada.tools()).toEqual(['call_tool', 'find_tools']);
   expect((await ada.call('find_tools', { query: 'remove a page' })).text).toContain('wiki__delete');
 

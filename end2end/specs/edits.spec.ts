@@ -62,15 +62,14 @@ test('twenty clicks at once lose none', async ({ start, hub, ui, page, upstream 
   await expect(page.locator('[role="switch"][data-switch="hidden"]')).toHaveCount(20);
 });
 
-test('a click shows before its reply, and a late reply never lands on another agent', async ({ start, ui, page }) => {
+test('a click shows before its reply, and a late reply never lands on another agent', async ({ start, ui }) => {
   await start({}, '/?q=mcp__wiki__write');
-  const held = new Promise<() => Promise<void>>((hold) => void page.route('**/toggle', (route) => hold(() => route.continue())));
+  const release = await ui.hold('**/toggle');
   await ui.eye('mcp__wiki__write').click();
-  const release = await held;
   await expect(ui.eye('mcp__wiki__write')).not.toBeChecked();
 
   await ui.agent('bob').click();
-  await release();
+  release();
   await ui.saved();
   await expect(ui.eye('mcp__wiki__write', 'bob')).toBeChecked();
   await ui.agent('ada').click();
@@ -85,4 +84,15 @@ test('the last change can be undone', async ({ start, hub, ui }) => {
   await expect(ui.groupEye('wiki')).toHaveAttribute('aria-checked', 'mixed');
   expect(hub.read(ADA)).toBe(STYLES.comments);
   await expect(ui.button('Undo')).toBeDisabled();
+});
+
+test('Undo goes back step by step', async ({ start, hub, ui }) => {
+  await start({ agents: { ada: STYLES.comments } }, '/?q=wiki');
+  await ui.eye('mcp__wiki__read').click();
+  await ui.eye('mcp__wiki__write').click();
+  await ui.button('Undo').click();
+  await expect(ui.eye('mcp__wiki__write')).toBeChecked();
+  await expect(ui.eye('mcp__wiki__read')).not.toBeChecked();
+  await ui.button('Undo').click();
+  await expect.poll(() => hub.read(ADA)).toBe(STYLES.comments);
 });

@@ -28,25 +28,26 @@ test('calls are approved, refused and ignored, and only the approved reach the s
   await start({ agents: { ada: 'ask: [mcp__wiki__write]\n' } }, '/inbox');
   await expect(page.getByText('Nothing is waiting')).toBeVisible();
   const ada = await hub.agent('ada');
-  const card = (title: string) => page.getByRole('article').filter({ hasText: title });
   const giveUp = new AbortController();
 
   const refused = ada.call('wiki__write', { page: 'second' });
-  await card('second').getByLabel('Reason for refusing').fill('Not that page.');
+  await ui.card('second').getByLabel('Reason for refusing').fill('Not that page.');
   const approved = ada.call('wiki__write', { page: 'first' });
   const ignored = ada.call('wiki__write', { page: 'third\u202e' }, giveUp.signal);
   await expect(page).toHaveTitle('(3) Inbox · somahub');
   await expect(ui.tile('Inbox')).toContainText('3');
-  await expect(card('third')).toContainText('202e');
+  await expect(ui.card('third')).toContainText('202e');
   await ui.expectAccessible();
   expect(wiki.calls).toEqual([]);
 
-  await card('first').getByRole('button', { name: 'Allow' }).click();
+  await ui.card('first').getByRole('button', { name: 'Allow' }).click();
   expect(await approved).toEqual({ failed: false, text: '{"page":"first"}' });
-  await card('second').getByRole('button', { name: 'Refuse' }).click();
+  await ui.card('second').getByLabel('Reason for refusing').press('Enter');
   expect(await refused).toEqual({ failed: true, text: expect.stringContaining('Not that page.') });
   giveUp.abort();
   expect((await ignored).failed).toBe(true);
+  await expect(ui.card('third').getByText('Its client gave up')).toBeVisible();
+  await ui.button('Refuse').click();
 
   await expect(page).toHaveTitle('Inbox · somahub');
   expect(wiki.calls).toEqual([{ name: 'write', input: { page: 'first' } }]);
@@ -75,8 +76,14 @@ test("a builder's question waits for its answer", async ({ start, hub, ui, page 
   await start({ agents: { ada: 'kind: builder\n' } }, '/inbox');
   const options = [{ label: 'SQLite', description: 'One file' }, { label: 'Postgres' }];
   const answer = (await hub.agent('ada')).call('ask_user', { question: 'Which database?', options });
-  await page.getByRole('group', { name: 'Which database?' }).getByLabel('SQLite').check();
+  const sqlite = page.getByRole('group', { name: 'Which database?' }).getByLabel('SQLite');
+  await sqlite.check();
+  await sqlite.click();
+  await expect(ui.button('Answer')).toBeDisabled();
+  await sqlite.check();
   await page.getByLabel('Your own words').fill('For now.');
+  await expect(sqlite).not.toBeChecked();
+  await sqlite.check();
   await ui.button('Answer').click();
   expect(JSON.parse((await answer).text)).toEqual({ answered: true, answers: ['SQLite'], text: 'For now.' });
 });
@@ -105,4 +112,51 @@ test('a proposed server is added only when accepted, and for its proposer alone'
   await ui.button('Add for ada').click();
   await expect.poll(() => ada.tools('zoo')).toEqual(['zoo__feed']);
   expect(await (await hub.agent('bob')).tools('zoo')).toEqual([]);
+});
+
+test("a call's arguments are shown whole, with text as text", async ({ start, hub, ui }) => {
+  await start({ agents: { ada: 'ask: [mcp__wiki__write]\n' } }, '/inbox');
+  const call = (await hub.agent('ada')).call('wiki__write', { page: 'one\n"two"', edits: [{ line: 7, keep: '7' }] });
+  const shown = ui.card('ada').locator('.arguments');
+  await expect(shown.locator('dt')).toHaveText(['page', 'edits', '[0]', 'line', 'keep']);
+  expect(await shown.locator('.text').allTextContents()).toEqual(['one\n"two"', '7']);
+  await ui.button('Refuse').click();
+  await call;
+});
+
+test("all of one server's changed tools are accepted at once", async ({ start, hub, ui, upstream }) => {
+  const bank = await upstream([tool('pay')]);
+  await start({ servers: { bank: { url: bank.url, pin: true } } }, '/inbox');
+  const ada = await hub.agent('ada');
+  bank.tools = [tool('pay', { description: 'Pays anyone.' }), tool('refund')];
+  await hub.cli('reconnect', 'bank');
+  await ui.button("Review all of bank's changes…").click();
+  await expect(ui.dialog.locator('.diff')).toHaveCount(2);
+  await ui.button('Accept 2 tools').click();
+  await expect.poll(() => ada.tools('bank')).toEqual(['bank__pay', 'bank__refund']);
+});
+
+test('a tab in the background shows its count, and raises a notification', async ({ start, hub, ui, page }) => {
+  await page.addInitScript(() => {
+    Object.defineProperty(document, 'hidden', { value: true });
+    const raised: string[] = [];
+    Object.assign(window, { raised, Notification: function (title: string) { raised.push(title); } });
+  });
+  await start({ agents: { ada: 'ask: [mcp__wiki__write]\n' } }, '/inbox');
+  const call = (await hub.agent('ada')).call('wiki__write', { page: 'a' });
+  await expect(page).toHaveTitle('(1) Inbox · somahub');
+  expect(await page.evaluate('raised')).toEqual(["1 item in somahub's Inbox"]);
+  await ui.button('Refuse').click();
+  await call;
+});
+
+test('an allowance that has run out leaves the list', async ({ start, hub, ui, page }) => {
+  await start({ agents: { ada: 'ask: [mcp__wiki__write]\n' } }, '/inbox');
+  const call = (await hub.agent('ada')).call('wiki__write', { page: 'a' });
+  await expect(ui.card('ada')).toBeVisible();
+  const { approvals } = await (await hub.admin('/api/inbox')).json();
+  await hub.admin(`/api/inbox/approvals/${approvals[0].id}`, { allow: true, forMs: 10_000 });
+  await call;
+  await expect(page.getByText(/ends in \d+ s/)).toBeVisible();
+  await expect(page.getByText('Allowed for a time')).toBeHidden();
 });

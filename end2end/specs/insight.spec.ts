@@ -66,7 +66,8 @@ test('the filter reads names and descriptions, and stays in the address with the
 
   await ui.reload();
   await expect(page.getByLabel('Filter')).toHaveValue('for GOOD');
-  await ui.groupEye('wiki', 'bob').click();
+  await expect(ui.fold('wiki').locator('.count')).toHaveText('1 of 3');
+  await page.getByRole('checkbox', { name: 'The matches in wiki for bob' }).click();
   await ui.saved();
   expect(await (await hub.agent('bob')).tools('wiki')).toEqual(['wiki__read', 'wiki__write']);
 
@@ -109,4 +110,23 @@ test('descriptions and errors from servers are text, never markup', async ({ sta
   await ui.row('mcp__odd__odd').locator('.name').click();
   await expect(ui.dialog).toContainText(markup);
   await expect(page.locator('img, b')).toHaveCount(0);
+});
+
+test('a read-only column says why, and offers no hiding of unused tools', async ({ start, ui, page }) => {
+  await start({ agents: { ada: '', bob: 'tools:\n  deny: ["mcp__wiki__d*"]\n' } }, '/?view=grid');
+  await expect(page.locator('.heads .cell').last()).toContainText('read-only');
+  await ui.groupEye('wiki', 'bob').click({ force: true });
+  await expect(ui.alert).toContainText(/bob is read-only.*mcp__wiki__d\*/);
+  await ui.agent('bob').click();
+  await expect(ui.button('Remove agent…')).toBeVisible();
+  await expect(ui.button('Hide unused…')).toBeHidden();
+});
+
+test("another agent's switches reach every row, also far below the screen", async ({ start, ui, page, upstream }) => {
+  const many = await upstream(Array.from({ length: 300 }, (_, index) => tool(`t${index}`)));
+  await start({ servers: { many: { url: many.url } }, agents: { ada: '', bob: 'tools:\n  deny: [mcp__many__t299]\n' } }, '/?q=mcp__many');
+  await expect(page.locator('[data-row]')).toHaveCount(300);
+  await ui.agent('bob').click();
+  await expect(page.locator('.row [aria-label$=" for bob"]')).toHaveCount(300);
+  await expect(page.locator('.row:has([data-switch="hidden"])')).toHaveAttribute('data-row', 'mcp__many__t299');
 });

@@ -28,15 +28,17 @@ test('when the hub is unreachable the page says so, and it recovers by itself', 
   await expect(page.getByText('The hub is unreachable')).toBeVisible();
   await ui.eye('mcp__wiki__read').click();
   await expect(ui.alert).toContainText('cannot reach the hub');
+  await expect(ui.alert).not.toContainText('TypeError');
   await expect(ui.eye('mcp__wiki__read')).toBeChecked();
 
   hub.write(ADA, 'tools:\n  deny: [mcp__wiki__write]\n');
   await hub.start();
   await expect(page.getByText('The hub is unreachable')).toBeHidden();
+  await expect(ui.alert).toBeHidden();
   await expect(ui.eye('mcp__wiki__write')).not.toBeChecked();
 });
 
-test('an idle poll is small and redraws nothing, and a hidden tab does not poll', async ({ start, ui, page }) => {
+test('an idle poll is small and redraws nothing, and a hidden tab polls seldom', async ({ start, ui, page }) => {
   await page.clock.install();
   await start({}, '/?q=wiki');
   await expect(ui.row('mcp__wiki__read').locator('.cost')).toHaveText(/\d/);
@@ -64,7 +66,7 @@ test('an idle poll is small and redraws nothing, and a hidden tab does not poll'
     }, hidden);
   await hide(true);
   requests.length = 0;
-  await page.clock.runFor(20_000);
-  expect(requests).toEqual([]);
+  await Promise.all([page.waitForResponse('**/api/pulse'), page.clock.runFor(10_000)]);
+  expect(requests.length).toBeLessThan(3);
   await Promise.all([page.waitForResponse('**/api/pulse'), hide(false)]);
 });

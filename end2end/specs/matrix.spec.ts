@@ -1,6 +1,7 @@
 // One agent's matrix: groups, eyes, kinds and skills.
 
 import { ADA, expect, skill, test } from '../fixtures/test.ts';
+import { Window } from '../fixtures/window.ts';
 
 const STORAGE = 'somora-abilities-expanded';
 
@@ -83,12 +84,12 @@ test('a half-hidden group hides the rest and then shows all, in one write each',
 test('a builder has its tools first and on, and the rest off', async ({ start, hub, ui, page }) => {
   await start({ agents: { ada: 'kind: builder\n' } });
   const [ada, more] = [await hub.agent('ada'), 'more (off unless switched on)'];
-  await expect(page.locator('.group-name')).toHaveText(['builder tools', more]);
+  await expect(page.locator('.group-name')).toHaveText(['builder tools', more, 'wiki']);
   await expect(ui.groupEye('builder tools')).toHaveAttribute('aria-checked', 'true');
   await expect(ui.groupEye(more)).toHaveAttribute('aria-checked', 'false');
 
   await ui.fold('builder tools').click();
-  await ui.fold(more).click();
+  await ui.fold('wiki').click();
   await ui.eye('mcp__wiki__read').click();
   await ui.eye('time_now').click();
   await ui.saved();
@@ -126,7 +127,7 @@ test('hand-written patterns are shown, and make the tools read-only', async ({ s
 
 test('a broken agent.yaml is named with its line, and grants nothing', async ({ start, hub, page }) => {
   await start({ agents: { ada: 'kind: chat\ntools:\n  denny: [time_now]\n' } });
-  await expect(page.locator('.notices')).toContainText('agent.yaml:3');
+  await expect(page.locator('.notices')).toContainText(/agent.yaml:3.*has no tools/);
   expect(await (await hub.agent('ada')).tools()).toEqual([]);
 });
 
@@ -142,4 +143,21 @@ test('skills are switched for each agent, and say why they are unavailable', asy
   await ui.saved();
   expect((await ada.call('skill_list')).text).not.toContain('review');
   expect((await ada.call('skill', { name: 'review' })).failed).toBe(true);
+});
+
+test('a file that breaks later says that its earlier rules still run', async ({ start, hub, page }) => {
+  await start();
+  hub.write(ADA, 'tools: [\n');
+  await expect(page.locator('.notices')).toContainText('its rules from before the mistake run');
+});
+
+test('two tabs do not overwrite which groups the other opened', async ({ start, hub, ui, context }) => {
+  await start();
+  const other = new Window(await context.newPage());
+  await other.open(hub.url);
+  await other.fold('time').click();
+  await other.page.close();
+  await ui.fold('wiki').click();
+  await ui.reload();
+  await expect(ui.page.locator('[aria-expanded="true"] .group-name')).toHaveText(['time', 'wiki']);
 });

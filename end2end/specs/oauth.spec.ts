@@ -19,8 +19,9 @@ test('a login outlives an expiry and a restart, is revoked, and is made again', 
   const logIn = async () => {
     await ui.button('Log in').first().click();
     await page.getByRole('button', { name: 'Allow access' }).click();
-    await page.waitForURL(`${hub.url}/servers`);
+    await page.waitForURL(`${hub.url}/servers?server=wiki&login=done`);
     await ui.hydrated();
+    await expect(page.getByText('The login worked')).toBeVisible();
     await expect(page.getByText('logged in')).toBeVisible();
   };
   const read = async () => (await hub.agent('ada')).call('wiki__read', { page: 'Home' });

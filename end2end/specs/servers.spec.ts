@@ -72,3 +72,63 @@ test('a server is edited, disabled and removed, and the rest of the config stays
   expect(hub.read('config.yaml')).toContain("# The operator's own comment.");
   expect(hub.read('config.yaml')).not.toContain('wiki');
 });
+
+test("a server's page lists its tools, with their cost, their use and who has them", async ({ start, hub, ui, page }) => {
+  await start({ agents: { ada: 'ask: [mcp__wiki__write]\n', bob: 'tools:\n  deny: [mcp__wiki__write]\n' } }, '/servers');
+  await (await hub.agent('bob')).call('wiki__read', { page: 'a' });
+  await expect(page.getByRole('row', { name: /^read/ })).toContainText(/\d+just nowada, bob$/);
+  await expect(page.getByRole('row', { name: /^write/ })).toContainText(/\dada \(asks\)$/);
+  await ui.button('write').click();
+  await expect(ui.dialog).toContainText('Replaces the text of a page.');
+});
+
+test('an edit outlives setting a variable, and an Add that ends meanwhile', async ({ start, hub, ui, page, wiki, upstream }) => {
+  await start({ servers: { wiki: { url: wiki.url, headers: { 'X-Team': '${TEAM:-none}' } } } }, '/servers');
+  const release = await ui.hold('**/api/servers');
+  await ui.button('Add a server').click();
+  await ui.paste(page.getByLabel('Paste a URL'), JSON.stringify({ mcpServers: { zoo: { url: (await upstream([])).url } } }));
+  await ui.button('Add').click();
+  await ui.button('Close').click();
+
+  await ui.button('Edit').click();
+  const entry = page.getByLabel('Its entry in config.yaml');
+  await expect(entry).toHaveValue(/url/);
+  const edited = `${await entry.inputValue()}timeoutMs: 1234\n`;
+  await entry.fill(edited);
+  release();
+  await expect(ui.server('zoo')).toBeVisible();
+  await ui.button('Set TEAM').click();
+  await page.getByLabel('Value').fill('   ');
+  await ui.button('Save').click();
+  await expect(ui.alert).toContainText('only spaces');
+  await page.getByLabel('Value').fill('blue');
+  await ui.button('Save').click();
+  await expect(page.getByLabel('Value')).toBeHidden();
+  await expect(entry).toHaveValue(edited);
+  await ui.button('Save').click();
+  await expect.poll(() => hub.read('config.yaml')).toContain('timeoutMs: 1234');
+});
+
+test('after a conflict on disk, both texts show and saving again works', async ({ start, hub, ui, page, wiki }) => {
+  await start({}, '/servers');
+  ui.expectFailedRequests();
+  await ui.button('Edit').click();
+  const entry = page.getByLabel('Its entry in config.yaml');
+  await expect(entry).toHaveValue(/url/);
+  hub.write('config.yaml', `${hub.read('config.yaml')}      timeoutMs: 1111\n`);
+  await entry.fill(`url: ${wiki.url}\ntimeoutMs: 2222\n`);
+  await ui.button('Save').click();
+  await expect(ui.alert).toContainText(/changed on disk.*1111/s);
+  await expect(entry).toHaveValue(/2222/);
+  await ui.button('Save').click();
+  await expect.poll(() => hub.read('config.yaml')).toContain('timeoutMs: 2222');
+});
+
+test('a key that the server refuses is set with one button', async ({ start, ui, page, wiki }) => {
+  wiki.intercept = (request, response) => request.headers.authorization !== 'Bearer the-right-key' && Boolean(response.writeHead(401).end());
+  await start({ servers: { wiki: { url: wiki.url, headers: { Authorization: 'Bearer ${WIKI_KEY}' } } }, files: { 'somahub.env': 'WIKI_KEY=the-wrong-key\n' } });
+  await ui.button('Set the key').click();
+  await page.getByLabel('Value').fill('the-right-key');
+  await ui.button('Save').click();
+  await expect(ui.server('wiki')).toContainText('connected');
+});

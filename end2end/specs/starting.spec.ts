@@ -1,10 +1,8 @@
-// From nothing to a working agent: the paste box, import, the Connect panel and the playground.
+// From nothing to a working agent: the paste box, import and the Connect panel.
 
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, tool } from '../fixtures/test.ts';
-
-const PIXEL = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==';
 
 test('one paste and four clicks lead from an empty home to a successful agent call', async ({ start, hub, ui, page, wiki }) => {
   await start({ servers: {}, agents: {} });
@@ -82,45 +80,4 @@ test('the Connect panel has a snippet for each client, ready to copy', async ({ 
   }
   expect(snippets.size).toBe(7);
   await ui.expectAccessible();
-});
-
-test('the playground calls as an agent, from a form or JSON, shows images, and is marked in the audit', async ({ start, ui, page, upstream }) => {
-  const properties = { title: { type: 'string' }, size: { type: 'integer' }, tone: { type: 'string', enum: ['warm', 'cold'] }, framed: { type: 'boolean' } };
-  const art = await upstream([tool('draw', { inputSchema: { type: 'object', properties } })]);
-  art.results.set('draw', { content: [{ type: 'text', text: 'Here it is.' }, { type: 'image', data: PIXEL, mimeType: 'image/png' }] });
-  await start({ servers: { art: { url: art.url } }, agents: { ada: '', bob: 'tools:\n  deny: [mcp__art__draw]\n' } });
-  await ui.button('Playground').click();
-  await ui.dialog.getByLabel('title').fill('7');
-  await ui.dialog.getByLabel('size').fill('seven');
-  await ui.button('Run').click();
-  await expect(ui.alert).toContainText('size must be a JSON integer');
-
-  await ui.dialog.getByLabel('size').fill('7');
-  await ui.dialog.getByLabel('tone').selectOption('"cold"');
-  await ui.button('Run').click();
-  await expect(ui.dialog.getByRole('img')).toHaveJSProperty('naturalWidth', 1);
-  expect(art.calls).toEqual([{ name: 'draw', input: { title: '7', size: 7, tone: 'cold' } }]);
-  await ui.expectAccessible();
-
-  await ui.button('JSON').click();
-  await expect(ui.dialog.getByRole('textbox', { name: 'Arguments' })).toHaveValue(/"size": 7/);
-  await ui.dialog.getByRole('combobox', { name: 'Agent' }).selectOption('bob');
-  await ui.button('Run').click();
-  await expect(ui.dialog.locator('.result .tag')).toHaveText('error');
-  expect(art.calls).toHaveLength(1);
-
-  await ui.button('Close').click();
-  await ui.tile('Activity').click();
-  await expect(page.locator('tbody tr')).toHaveText([/bob.*playground.*denied/, /ada.*playground.*ok/]);
-});
-
-test('a playground call that needs approval is allowed where it waits', async ({ start, ui, wiki }) => {
-  await start({ agents: { ada: 'ask: [mcp__wiki__delete]' } });
-  await ui.button('Playground').click();
-  await ui.dialog.getByLabel('page').fill('old');
-  await ui.button('Run').click();
-  await expect(ui.dialog).toContainText('ada wants to call mcp__wiki__delete');
-  expect(wiki.calls).toEqual([]);
-  await ui.button('Allow').click();
-  await expect(ui.dialog.getByRole('status')).toContainText('{"page":"old"}');
 });

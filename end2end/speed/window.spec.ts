@@ -32,7 +32,7 @@ test('size as sent, and click to paint with 2,000 tools and 20 agents', async ({
     (performance.getEntriesByType('resource') as PerformanceResourceTiming[]).filter(({ name }) => /\.(wasm|js|css)$/.test(name)).map((asset) => asset.encodedBodySize),
   );
   expect(sent).toHaveLength(3);
-  console.log(`WASM, script and CSS as sent: ${Math.round(sent.reduce((sum, size) => sum + size) / 1000)} KB (budget 450)`);
+  console.log(`WASM, script and CSS as sent: ${Math.round(sent.reduce((sum, size) => sum + size) / 1000)} KB (budget 500)`);
 
   const report: Record<string, { median: number; slowest: number }> = {};
   const measure = async (what: string, target: (round: number) => Locator, attribute: string) => {

@@ -4,5 +4,5 @@
 #[wasm_bindgen::prelude::wasm_bindgen]
 pub fn hydrate() {
     console_error_panic_hook::set_once();
-    somahub_app::hydrate();
+    leptos::mount::hydrate_body(somahub_app::App);
 }

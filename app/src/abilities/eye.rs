@@ -1,144 +1,118 @@
 //! The switches. Their pictures come from the style sheet, since a grid can hold tens of thousands.
 
-use std::sync::Arc;
-
+use leptos::either::Either;
+use leptos::ev::MouseEvent;
 use leptos::prelude::*;
-use somahub_api::{GroupKind, Switch, Toggle};
-use wasm_bindgen::JsCast;
-use web_sys::MouseEvent;
+use somahub_api::{GroupKind, Switch};
 
-use super::Board;
+use super::layout::Layout;
 use super::sections::Section;
-use crate::html::{Element, p, span};
-use crate::state::{App, Cell, Lane, Tally};
-use crate::widgets::button;
+use crate::state::{Switches, Tally};
+use crate::widgets::is_repeat;
 
-/// Whether the window may not change this agent's tools, or its skills.
-pub(super) fn is_locked(app: App, lane: &Lane, skills: bool) -> bool {
-    app.read_only() || lane.is_locked(skills)
-}
-
-pub(super) fn eye(board: &Arc<Board>, lane: &Lane, row: usize, skills: bool) -> Element {
-    if lane.cell(row).switch.is_none() {
-        return span("eye none").attr("title", format!("{} cannot use this", lane.name()));
+#[component]
+pub(super) fn Eye(
+    layout: Layout,
+    switches: Signal<Switches>,
+    index: usize,
+    skills: bool,
+) -> impl IntoView {
+    let cell = move || switches.read().cell(index);
+    if cell().switch.is_none() {
+        let title = format!("{} cannot use this", switches.read().agent());
+        return Either::Left(view! { <span class="eye none" title=title></span> });
     }
-    let (app, pointed) = (board.app, board.pointed);
-    let cell = |read: fn(Cell) -> Option<String>| {
-        let lane = lane.clone();
-        move || read(lane.cell(row))
+    let point = move || layout.pointed.set(Some((switches.get(), index)));
+    let click = move |click: MouseEvent| match click.shift_key() && !skills {
+        true => flip_ask(layout, &switches.get(), index),
+        false => layout.change(&switches.get(), skills, &[index], !cell().is_on(), None),
     };
-    let point = || {
-        let lane = lane.clone();
-        move |_| pointed.set(Some((lane.clone(), row)))
-    };
-    let (clicked, locked) = ((board.clone(), lane.clone()), lane.clone());
-    button("eye")
-        .attr("role", "switch")
-        .label(format!("{} for {}", board.rows.rows[row].name, lane.name()))
-        .bind("aria-checked", cell(|cell| Some(cell.is_on().to_string())))
-        .bind("data-switch", cell(|cell| Some(cell.switch?.to_string())))
-        .bind("title", cell(|cell| Some(verdict(&cell))))
-        .state("aria-disabled", move || is_locked(app, &locked, skills))
-        .on("pointerenter", point())
-        .on("focus", point())
-        .on("click", move |event| {
-            let (board, lane) = &clicked;
-            if event.unchecked_ref::<MouseEvent>().shift_key() && !skills {
-                flip_ask(board, lane, row);
-            } else {
-                change(board, lane, skills, &[row], !lane.cell(row).is_on(), None);
-            }
-        })
+    Either::Right(view! {
+        <button
+            type="button"
+            class="eye"
+            role="switch"
+            aria-label=move || format!("{} for {}", layout.name(index), switches.read().agent())
+            aria-checked=move || cell().is_on().to_string()
+            aria-disabled=move || layout.is_locked(&switches.read(), skills).to_string()
+            data-switch=move || cell().switch.map(Switch::as_str)
+            title=move || cell().verdict()
+            on:pointerenter=move |_| point()
+            on:focus=move |_| point()
+            on:click=click
+        ></button>
+    })
 }
 
-pub(super) fn ask_toggle(board: &Arc<Board>, lane: &Lane, row: usize) -> Element {
-    let (app, asks, locked, clicked) =
-        (board.app, lane.clone(), lane.clone(), (board.clone(), lane.clone()));
-    button("ask")
-        .label(format!("Ask before {}", board.rows.rows[row].name))
-        .attr("title", "Have each call wait for your approval")
-        .state("aria-pressed", move || asks.cell(row).switch == Some(Switch::Ask))
-        .flag("disabled", move || is_locked(app, &locked, false))
-        .on_click(move || flip_ask(&clicked.0, &clicked.1, row))
+#[component]
+pub(super) fn AskToggle(layout: Layout, switches: Signal<Switches>, index: usize) -> impl IntoView {
+    view! {
+        <button
+            type="button"
+            class="ask"
+            aria-label=format!("Ask before {}", layout.name(index))
+            title="Have each call wait for your approval"
+            aria-pressed=move || (switches.read().cell(index).switch == Some(Switch::Ask)).to_string()
+            disabled=move || layout.is_locked(&switches.read(), false)
+            on:click=move |_| flip_ask(layout, &switches.get(), index)
+        ></button>
+    }
 }
 
-/// Hides all if any is on, and otherwise shows all.
-pub(super) fn group_eye(
-    board: &Arc<Board>,
-    section: &Arc<Section>,
-    lane: &Lane,
+fn flip_ask(layout: Layout, switches: &Switches, index: usize) {
+    layout.change(
+        switches,
+        false,
+        &[index],
+        true,
+        Some(switches.cell(index).switch != Some(Switch::Ask)),
+    );
+}
+
+/// Hides all if any is on, and otherwise shows all. Under a filter it stands for the rows that match, and says so.
+#[component]
+pub(super) fn GroupEye(
+    layout: Layout,
+    section: StoredValue<Section>,
+    switches: Signal<Switches>,
     tally: Memo<Tally>,
-) -> Element {
+) -> impl IntoView {
     if tally.read().total == 0 {
-        return span("eye none");
+        return Either::Left(view! { <span class="eye none"></span> });
     }
-    let (app, skills, locked) = (board.app, section.kind == GroupKind::Skills, lane.clone());
+    let skills = section.read_value().kind == GroupKind::Skills;
+    let label = move || {
+        let (section, switches) = (section.read_value(), switches.read());
+        let which = if section.is_whole() { "All of" } else { "The matches in" };
+        format!("{which} {} for {}", section.label, switches.agent())
+    };
     let checked = move || match tally.get() {
         Tally { hidden: 0, .. } => "true",
         Tally { hidden, total, .. } if hidden < total => "mixed",
         _ => "false",
     };
-    let (board, section, lane) = (board.clone(), section.clone(), lane.clone());
-    button("eye")
-        .attr("role", "checkbox")
-        .label(format!("All of {} for {}", section.label, lane.name()))
-        .bind("aria-checked", move || Some(checked().into()))
-        .bind("title", move || {
-            tally.with(|tally| Some(format!("{} of {} hidden", tally.hidden, tally.total)))
-        })
-        .state("aria-disabled", move || is_locked(app, &locked, skills))
-        .on_click(move || {
-            let show = checked() == "false";
-            let moves = |&row: &usize| {
-                lane.cell(row).switch.is_some_and(|switch| (switch == Switch::Hidden) == show)
-            };
-            change(
-                &board,
-                &lane,
-                skills,
-                &section.rows.iter().copied().filter(moves).collect::<Vec<_>>(),
-                show,
-                None,
-            );
-        })
-}
-
-/// The line under the matrix that says which rule decided a cell.
-pub(super) fn explanation(board: &Board) -> Element {
-    let (pointed, rows) = (board.pointed, board.rows.clone());
-    p("explanation").live(move || match pointed.get() {
-        Some((lane, row)) => {
-            format!("{} for {} · {}", rows.rows[row].name, lane.name(), verdict(&lane.cell(row)))
+    let click = move |click: MouseEvent| {
+        // A double-click would hide all and then show all, also what was hidden before.
+        if is_repeat(&click) {
+            return;
         }
-        None => "Point at an eye to see which rule decided it.".into(),
-    })
-}
-
-pub(super) fn verdict(cell: &Cell) -> String {
-    let position = match cell.switch {
-        Some(Switch::Shown) => "On",
-        Some(Switch::Ask) => "Asks first",
-        Some(Switch::Hidden) => "Hidden",
-        None => "Not offered",
+        let (switches, show) = (switches.get(), checked() == "false");
+        let moves = |&row: &usize| {
+            switches.cell(row).switch.is_some_and(|switch| (switch == Switch::Hidden) == show)
+        };
+        let rows: Vec<_> = section.read_value().rows.iter().copied().filter(moves).collect();
+        layout.change(&switches, skills, &rows, show, None);
     };
-    format!("{position}: {}", cell.rule.as_deref().unwrap_or("saving…"))
-}
-
-fn flip_ask(board: &Board, lane: &Lane, row: usize) {
-    change(board, lane, false, &[row], true, Some(lane.cell(row).switch != Some(Switch::Ask)));
-}
-
-/// Without `ask`, a tool that asked before it was hidden asks again when shown.
-fn change(
-    board: &Board,
-    lane: &Lane,
-    skills: bool,
-    rows: &[usize],
-    visible: bool,
-    ask: Option<bool>,
-) {
-    if !is_locked(board.app, lane, skills) {
-        let names = rows.iter().map(|&row| board.rows.rows[row].name.clone()).collect();
-        board.app.matrix.click(board.app, lane, skills, Toggle { names, visible, ask });
-    }
+    Either::Right(view! {
+        <button
+            type="button"
+            class="eye"
+            role="checkbox"
+            aria-label=label
+            aria-checked=checked
+            aria-disabled=move || layout.is_locked(&switches.read(), skills).to_string()
+            title=move || tally.with(|tally| format!("{}: {} of {} hidden", label(), tally.hidden, tally.total))
+            on:click=click
+        ></button>
+    })
 }

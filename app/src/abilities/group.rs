@@ -1,139 +1,169 @@
 //! A collapsible block of the matrix. A closed one draws no rows.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
+use leptos::either::Either;
 use leptos::prelude::*;
 use somahub_api::GroupKind;
+use web_sys::Event;
 
-use super::agent::cost;
+use super::eye::GroupEye;
+use super::layout::{Layout, Subject};
+use super::pace::in_turn;
+use super::row::{AgentRow, GridRow};
 use super::sections::Section;
-use super::{Board, Subject, eye, row};
-use crate::html::{Element, Node, div, el, span};
-use crate::state::{Lane, Tally, memo};
-use crate::widgets::{Icon, Tone, action, button, paced, tag};
+use crate::state::{Switches, Tally};
+use crate::widgets::{ActionButton, Icon, Shape, Tag};
 use crate::{browser, format};
 
 /// Rows are drawn this many at a time. The style sheet gives an undrawn run the same height.
 const RUN: usize = 12;
 
-pub(super) fn column_heads(board: &Board) -> Element {
-    let app = board.app;
-    let Subject::Grid(lanes) = &board.subject else {
-        return div("line heads")
-            .child(span("grow").child("Tools and skills"))
-            .child(span("used").child("Last used"))
-            .child(span("cost").child("Tokens"))
-            .child(span("ask-slot").child("Ask"));
-    };
-    let head = |lane: &Lane| {
-        let costed = lane.clone();
-        span("cell")
-            .attr("title", lane.name().to_owned())
-            .child(span("mono").child(lane.name()))
-            .child(span("muted").live(move || cost(app, &costed)))
-    };
-    div("line heads")
-        .child(span("stub").child(format!("Tokens by {}", board.rows.tokenizer)))
-        .children(lanes.iter().map(head))
-}
-
-pub(super) fn group(board: Arc<Board>, section: Section) -> Element {
-    let section = Arc::new(section);
-    let open =
-        if board.filtering { RwSignal::new([section.key.clone()].into()) } else { board.open };
-    let (app, remember, key) = (board.app, !board.filtering, section.key.clone());
-    let is_open = memo(move || app.hydrated.get() && open.read().contains(&key));
-    let key = section.key.clone();
-    let fold = button("fold-button")
-        .state("aria-expanded", move || is_open.get())
-        .child(Icon::CHEVRON)
-        .on_click(move || {
-            open.update(|open| _ = open.remove(&key) || open.insert(key.clone()));
-            if remember {
-                browser::remember_open_groups(&open.read());
-            }
-        });
-    let fold = fold
-        .child(span("group-name").child(&section.label))
-        .child((section.kind == GroupKind::Server).then(|| tag(Tone::Plain, "mcp")))
-        .child(span("count").child(format::number(section.rows.len() as u64)));
-
-    let head = match &board.subject {
-        Subject::Agent(lane) => agent_head(&board, &section, lane, fold),
-        Subject::Grid(lanes) => {
-            let eye = |lane| {
-                span("cell").child(eye::group_eye(
-                    &board,
-                    &section,
-                    lane,
-                    tally(&board, &section, lane),
-                ))
-            };
-            div("line group-head").child(span("stub").child(fold)).children(lanes.iter().map(eye))
+/// Without the `remembered` keys of the open groups, it starts open.
+#[component]
+pub(super) fn Group(
+    layout: Layout,
+    section: Section,
+    remembered: Option<RwSignal<BTreeSet<String>>>,
+) -> impl IntoView {
+    let (label, kind) = (section.label.clone(), section.kind);
+    let open = remembered.unwrap_or_else(|| RwSignal::new([section.key.clone()].into()));
+    let section = StoredValue::new(section);
+    let is_open = Memo::new(move |_| {
+        layout.hub.hydrated.get() && open.read().contains(&section.read_value().key)
+    });
+    let flip = Callback::new(move |()| {
+        let (key, opening) = (section.read_value().key.clone(), !is_open.get());
+        if remembered.is_some() {
+            browser::remember_group(&key, opening);
         }
-    };
-    el("section", "group")
-        .attr("data-group", section.label.clone())
-        .attr("data-kind", section.kind.as_str())
-        .child(head)
-        .live(move || is_open.get().then(|| rows(&board, &section)))
-}
-
-fn tally(board: &Board, section: &Arc<Section>, lane: &Lane) -> Memo<Tally> {
-    let (rows, section, lane) = (board.rows.clone(), section.clone(), lane.clone());
-    memo(move || lane.tally(&rows, &mut section.rows.iter().copied()))
-}
-
-fn agent_head(board: &Arc<Board>, section: &Arc<Section>, lane: &Lane, fold: Element) -> Element {
-    let (tally, costs) = (tally(board, section, lane), section.kind != GroupKind::Skills);
-    let remark = move |class, count: fn(&Tally) -> u64, words: &'static str| {
-        span(class).live(move || {
-            Some(count(&tally.read()))
-                .filter(|&count| count > 0)
-                .map(|count| format!("{count} {words}"))
+        open.update(|open| _ = open.remove(&key) || open.insert(key));
+    });
+    let tally = move |switches: Signal<Switches>| {
+        Memo::new(move |_| {
+            switches
+                .read()
+                .tally(&layout.rows.read_value(), &mut section.read_value().rows.iter().copied())
         })
     };
-    div("line group-head")
-        .child(eye::group_eye(board, section, lane, tally))
-        .child(fold.child(remark("hidden-count", |tally| tally.hidden, "hidden")).child(remark(
-            "ask-count",
-            |tally| tally.ask,
-            "ask",
-        )))
-        .child(span("cost").live(move || costs.then(|| format::cost(tally.read().tokens))))
-        .child(
-            span("ask-slot").child(
-                (section.kind == GroupKind::Server)
-                    .then(|| ask_before_writes(board, &section.label, lane)),
-            ),
-        )
-}
 
-fn ask_before_writes(board: &Board, server: &str, lane: &Lane) -> Element {
-    let (app, agent, own_server, lane) =
-        (board.app, lane.name().to_owned(), server.to_owned(), lane.clone());
-    let ask = move || {
-        let (agent, server) = (agent.clone(), own_server.clone());
-        async move {
-            app.admin()
-                .ask_before_writes(agent, server)
-                .await
-                .map(|changed| app.matrix.changed(changed))
+    let head = match layout.subject {
+        Subject::Agent(switches) => {
+            let tally = tally(switches);
+            Either::Left(view! {
+                <GroupEye layout section switches tally />
+                <FoldButton section is_open flip tally />
+                <span class="cost">{move || (kind != GroupKind::Skills).then(|| format::cost(tally.read().tokens))}</span>
+                <span class="ask-slot">
+                    {(kind == GroupKind::Server).then(|| view! { <AskBeforeWrites layout server=label.clone() switches /> })}
+                </span>
+            })
+        }
+        Subject::Grid(columns) => {
+            let eye = |switches| view! { <span class="cell"><GroupEye layout section switches tally=tally(switches) /></span> };
+            Either::Right(view! {
+                <span class="stub"><FoldButton section is_open flip /></span>
+                {columns.get_value().into_iter().map(eye).collect_view()}
+            })
         }
     };
-    action(app, "ask writes", ask)
-        .label(format!("Ask before writes to {server}"))
-        .attr("title", "Ask before each tool here that is not marked read-only")
-        .flag("disabled", move || eye::is_locked(app, &lane, false))
+    let runs = move || {
+        let run = |rows: &[usize]| view! { <Run layout rows=rows.to_vec() skills=kind == GroupKind::Skills /> };
+        section.read_value().rows.chunks(RUN).map(run).collect_view()
+    };
+    view! {
+        <section class="group" data-group=label data-kind=kind.as_str()>
+            <div class="line group-head">{head}</div>
+            <Show when=move || is_open.get()><div class="rows">{runs()}</div></Show>
+        </section>
+    }
 }
 
-fn rows(board: &Arc<Board>, section: &Section) -> Element {
-    let skills = section.kind == GroupKind::Skills;
-    let run = |indexes: &[usize]| -> Node {
-        let (board, indexes) = (board.clone(), indexes.to_vec());
-        paced(indexes.len() * (board.subject.lanes().len() + 4), move || {
-            div("run").children(indexes.iter().map(|&index| row::row(&board, index, skills)))
-        })
+#[component]
+fn FoldButton(
+    section: StoredValue<Section>,
+    is_open: Memo<bool>,
+    flip: Callback<()>,
+    #[prop(optional)] tally: Option<Memo<Tally>>,
+) -> impl IntoView {
+    let section = section.read_value();
+    let shown = format::number(section.rows.len() as u64);
+    let count = if section.is_whole() {
+        shown
+    } else {
+        format!("{shown} of {}", format::number(section.size as u64))
     };
-    div("rows").children(section.rows.chunks(RUN).map(run))
+    let remark = |count: u64, words: &str| (count > 0).then(|| format!("{count} {words}"));
+    view! {
+        <button type="button" class="fold-button" aria-expanded=move || is_open.get().to_string() on:click=move |_| flip.run(())>
+            <Icon shape=Shape::CHEVRON />
+            <span class="group-name">{section.label.clone()}</span>
+            {(section.kind == GroupKind::Server).then(|| view! { <Tag text="mcp" /> })}
+            <span class="count">{count}</span>
+            {tally.map(|tally| view! {
+                <span class="hidden-count">{move || remark(tally.read().hidden, "hidden")}</span>
+                <span class="ask-count">{move || remark(tally.read().ask, "ask")}</span>
+            })}
+        </button>
+    }
+}
+
+#[component]
+fn AskBeforeWrites(layout: Layout, server: String, switches: Signal<Switches>) -> impl IntoView {
+    let label = format!("Ask before writes to {server}");
+    let ask = layout.hub.action(async move |admin| {
+        let agent = switches.read().agent().to_owned();
+        admin
+            .ask_before_writes(agent, server.clone())
+            .await
+            .map(|changed| layout.matrix.changed(changed))
+    });
+    let disabled = Signal::derive(move || layout.is_locked(&switches.read(), false));
+    view! { <ActionButton action=ask class="ask writes" label disabled /> }
+}
+
+/// A few rows, drawn in their turn.
+#[component]
+fn Run(layout: Layout, rows: Vec<usize>, skills: bool) -> impl IntoView {
+    let (drawn, on_screen) = (RwSignal::new(false), RwSignal::new(true));
+    let eyes = match layout.subject {
+        Subject::Agent(_) => 1,
+        Subject::Grid(columns) => columns.read_value().len(),
+    };
+    let cost = rows.len() * (eyes + 4);
+    in_turn(cost, move || drawn.set(true));
+    let lines = move || match layout.subject {
+        Subject::Agent(current) => {
+            let switches = lagging(current, on_screen, cost);
+            Either::Left(
+                rows.iter()
+                    .map(|&index| view! { <AgentRow layout index skills switches /> })
+                    .collect_view(),
+            )
+        }
+        Subject::Grid(columns) => Either::Right(
+            rows.iter()
+                .map(|&index| view! { <GridRow layout index skills columns /> })
+                .collect_view(),
+        ),
+    };
+    view! {
+        <div
+            class=move || if drawn.get() { "run" } else { "run undrawn" }
+            on:contentvisibilityautostatechange=move |event: Event| on_screen.set(!browser::is_skipped(&event))
+        >
+            {move || drawn.get().then(|| untrack(&lines))}
+        </div>
+    }
+}
+
+/// Follows `current` at once while it is on the screen, and otherwise in its turn.
+fn lagging(current: Signal<Switches>, on_screen: RwSignal<bool>, cost: usize) -> Signal<Switches> {
+    let shown = RwSignal::new(current.get_untracked());
+    Effect::new(move || match current.get() {
+        current if current == *shown.read_untracked() => {}
+        current if on_screen.get() => shown.set(current),
+        current => in_turn(cost, move || shown.set(current.clone())),
+    });
+    shown.into()
 }

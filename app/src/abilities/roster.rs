@@ -2,46 +2,68 @@
 
 use leptos::prelude::*;
 
-use super::Subject;
-use super::agent::{avatar, cost};
-use crate::agents;
-use crate::html::{Element, div, el, span};
-use crate::state::{App, Lane};
-use crate::widgets::{Icon, button, icon_button};
+use super::cost::Cost;
+use crate::agents::AddAgentDialog;
+use crate::state::{Address, Matrix, Switches};
+use crate::widgets::{Dialogs, Icon, IconButton, Shape};
 
-pub(super) fn roster(app: App, subject: Memo<Option<Subject>>) -> Element {
-    let add = icon_button(button("icon-button writes"), Icon::PLUS, "Add an agent")
-        .on_click(move || agents::add(app));
-    let all = button("entry")
-        .state("aria-pressed", move || matches!(*subject.read(), Some(Subject::Grid(_))))
-        .child(span("avatar").child(Icon::GRID))
-        .child(span("entry-text").child("All agents"))
-        .on_click(move || app.router.set("view", "grid"));
-    let each = move || {
-        div("entries")
-            .children(app.matrix.lanes.get().into_iter().map(|lane| entry(app, subject, lane)))
+#[component]
+pub(super) fn Roster(agent: Memo<String>, in_grid: Memo<bool>) -> impl IntoView {
+    let (matrix, dialogs, address) =
+        (expect_context::<Matrix>(), expect_context::<Dialogs>(), Address::new());
+    let entry = move |switches: Switches| {
+        let (name, switches) =
+            (StoredValue::new(switches.agent().to_owned()), StoredValue::new(switches));
+        let is_sound = move || switches.read_value().column().read().broken.is_none();
+        view! {
+            <button
+                type="button"
+                class="entry"
+                data-agent=name.get_value()
+                aria-pressed=move || (!in_grid.get() && *agent.read() == *name.read_value()).to_string()
+                on:click=move |_| address.set(&[("view", ""), ("agent", &name.get_value())])
+            >
+                <Avatar switches=switches.get_value() />
+                <span class="entry-text">
+                    <span class="mono">{name.get_value()}</span>
+                    <span class="entry-remark">
+                        <Show when=is_sound fallback=|| "broken file"><Cost switches=switches.get_value() />" tokens"</Show>
+                    </span>
+                </span>
+            </button>
+        }
     };
-    el("nav", "roster")
-        .label("Agents")
-        .child(div("side-head").child(el("h2", "eyebrow").child("Agents")).child(add))
-        .live(each)
-        .child(all)
+    view! {
+        <nav class="roster" aria-label="Agents">
+            <div class="side-head">
+                <h2 class="eyebrow">"Agents"</h2>
+                <IconButton shape=Shape::PLUS label="Add an agent" writes=true on_click=move || dialogs.open(AddAgentDialog) />
+            </div>
+            <div class="entries">
+                <For each=move || matrix.columns.get() key=|switches| switches.agent().to_owned() children=entry />
+            </div>
+            <button
+                type="button"
+                class="entry"
+                aria-pressed=move || in_grid.get().to_string()
+                on:click=move |_| address.set(&[("view", "grid")])
+            >
+                <span class="avatar"><Icon shape=Shape::GRID /></span>
+                <span class="entry-text">"All agents"</span>
+            </button>
+        </nav>
+    }
 }
 
-fn entry(app: App, subject: Memo<Option<Subject>>, lane: Lane) -> Element {
-    let (name, own, costed) =
-        (lane.name().to_owned(), Some(Subject::Agent(lane.clone())), lane.clone());
-    let remark = span("entry-remark").live(move || match costed.column().read().broken {
-        Some(_) => "broken file".to_owned(),
-        None => format!("{} tokens", cost(app, &costed)),
-    });
-    button("entry")
-        .attr("data-agent", name.clone())
-        .state("aria-pressed", move || *subject.read() == own)
-        .child(avatar(&lane))
-        .child(span("entry-text").child(span("mono").child(&name)).child(remark))
-        .on_click(move || {
-            app.router.set("agent", &name);
-            app.router.set("view", "");
-        })
+/// An agent's emoji, or else its initial.
+#[component]
+pub(super) fn Avatar(switches: Switches) -> impl IntoView {
+    let picture = move || {
+        let agent = &switches.column().read().agent;
+        agent
+            .icon
+            .clone()
+            .unwrap_or_else(|| agent.name.chars().take(1).collect::<String>().to_ascii_uppercase())
+    };
+    view! { <span class="avatar" aria-hidden="true">{picture}</span> }
 }

@@ -1,66 +1,80 @@
 //! One tool's or skill's line of the matrix.
 
-use std::sync::Arc;
-
+use leptos::either::Either;
+use leptos::prelude::*;
 use somahub_api::{Hint, Row};
 
-use super::{Board, Subject, eye, tool};
+use super::eye::{AskToggle, Eye};
+use super::layout::Layout;
 use crate::format;
-use crate::html::{Element, Node, div, span};
-use crate::state::App;
-use crate::widgets::{Tone, button, sentence, tag};
+use crate::state::Switches;
+use crate::tool::ToolDialog;
+use crate::widgets::{Sentence, Tag, Tone};
 
-pub(super) fn row(board: &Arc<Board>, index: usize, skills: bool) -> Element {
-    let (app, row) = (board.app, &board.rows.rows[index]);
-    let line = div("line row").attr("data-row", row.name.clone());
-    let lane = match &board.subject {
-        Subject::Agent(lane) => lane,
-        Subject::Grid(lanes) => {
-            let eyes = lanes.iter().map(|lane| eye::eye(board, lane, index, skills));
-            return line
-                .child(span("stub").child(name(app, row, skills)).child(marks(row)))
-                .children(eyes);
-        }
+#[component]
+pub(super) fn AgentRow(
+    layout: Layout,
+    index: usize,
+    skills: bool,
+    switches: Signal<Switches>,
+) -> impl IntoView {
+    let Row { name, description, tokens, unavailable, .. } =
+        layout.rows.read_value().rows[index].clone();
+    let about = match unavailable {
+        Some(text) => Either::Left(view! { <Sentence text /> }),
+        None => Either::Right(description.clone()),
     };
-    let used = lane.clone();
-    let description: Node = match &row.unavailable {
-        Some(reason) => sentence(reason).into(),
-        None => (&row.description).into(),
+    let last_used = move || {
+        switches.read().cell(index).last_used.map(|time| format::ago(time, layout.hub.clock.now()))
     };
-    line.child(eye::eye(board, lane, index, skills))
-        .child(name(app, row, skills))
-        .child(marks(row))
-        .child(span("description").attr("title", row.description.clone()).child(description))
-        .child(span("used").live(move || {
-            used.cell(index).last_used.map(|time| format::ago(time, app.clock.now()))
-        }))
-        .child(span("cost").child((!skills).then(|| format::cost(row.tokens.map(u64::from)))))
-        .child(span("ask-slot").child((!skills).then(|| eye::ask_toggle(board, lane, index))))
-}
-
-/// The name as rules spell it, with the server's part set back.
-fn name(app: App, row: &Row, skills: bool) -> Element {
-    if skills {
-        return span("name").child(&row.name);
+    view! {
+        <div class="line row" data-row=name>
+            <Eye layout switches index skills />
+            <Name layout index skills />
+            <span class="description" title=description>{about}</span>
+            <span class="used">{last_used}</span>
+            <span class="cost">{(!skills).then(|| format::cost(tokens.map(u64::from)))}</span>
+            <span class="ask-slot">{(!skills).then(|| view! { <AskToggle layout switches index /> })}</span>
+        </div>
     }
-    let own_part = row
-        .name
-        .strip_prefix("mcp__")
-        .and_then(|rest| rest.split_once("__"))
-        .map_or(&*row.name, |(_, own)| own);
-    let prefix = row.name.strip_suffix(own_part).filter(|prefix| !prefix.is_empty());
-    let name = row.name.clone();
-    button("name")
-        .child(prefix.map(|prefix| span("prefix").child(prefix)))
-        .child(own_part)
-        .on_click(move || tool::open(app, name.clone()))
 }
 
-fn marks(row: &Row) -> Option<Element> {
-    match (&row.unavailable, row.hint) {
-        (Some(reason), _) => Some(tag(Tone::Warn, "unavailable").attr("title", reason.clone())),
-        (None, Some(Hint::Destructive)) => Some(tag(Tone::Bad, "destructive")),
-        (None, Some(Hint::ReadOnly)) => Some(tag(Tone::Plain, "read-only")),
+#[component]
+pub(super) fn GridRow(
+    layout: Layout,
+    index: usize,
+    skills: bool,
+    columns: StoredValue<Vec<Signal<Switches>>>,
+) -> impl IntoView {
+    view! {
+        <div class="line row" data-row=layout.name(index)>
+            <span class="stub"><Name layout index skills /></span>
+            {columns.read_value().iter().map(|&switches| view! { <Eye layout switches index skills /> }).collect_view()}
+        </div>
+    }
+}
+
+/// The name as rules spell it, with the server's part set back, and what the row says of itself.
+#[component]
+fn Name(layout: Layout, index: usize, skills: bool) -> impl IntoView {
+    let rows = layout.rows.read_value();
+    let row = &rows.rows[index];
+    let name = if skills {
+        Either::Left(view! { <span class="name">{row.name.clone()}</span> })
+    } else {
+        let prefix = row.name.strip_suffix(row.own_name()).filter(|prefix| !prefix.is_empty());
+        Either::Right(view! {
+            <button type="button" class="name" on:click=layout.dialogs.opener(row.name.clone(), |name| view! { <ToolDialog name /> })>
+                {prefix.map(|prefix| view! { <span class="prefix">{prefix.to_owned()}</span> })}
+                {row.own_name().to_owned()}
+            </button>
+        })
+    };
+    let mark = match (&row.unavailable, row.hint) {
+        (Some(_), _) => Some((Tone::Warn, "unavailable")),
+        (None, Some(Hint::Destructive)) => Some((Tone::Bad, "destructive")),
+        (None, Some(Hint::ReadOnly)) => Some((Tone::Plain, "read-only")),
         (None, None) => None,
-    }
+    };
+    view! { {name} {mark.map(|(tone, text)| view! { <Tag tone text /> })} }
 }

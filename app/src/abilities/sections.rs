@@ -1,10 +1,9 @@
 //! Sorts rows into the blocks that an agent's kind calls for.
 
+use leptos::prelude::*;
 use somahub_api::{AgentKind, GroupKind, Rows};
 
-use leptos::prelude::*;
-
-use super::Subject;
+use crate::state::Switches;
 
 /// A collapsible block.
 #[derive(Clone, Debug, PartialEq)]
@@ -13,19 +12,32 @@ pub(super) struct Section {
     pub(super) key: String,
     pub(super) label: String,
     pub(super) kind: GroupKind,
+    /// Those that match the filter.
     pub(super) rows: Vec<usize>,
+    /// How many it has without a filter.
+    pub(super) size: usize,
 }
 
-/// The blocks for `subject`: only rows that it could use, and that have every word of `query`.
-pub(super) fn sections(rows: &Rows, subject: &Subject, query: &str) -> Vec<Section> {
-    let columns: Vec<_> = subject.lanes().iter().map(|lane| lane.column().read()).collect();
+impl Section {
+    pub(super) fn is_whole(&self) -> bool {
+        self.rows.len() == self.size
+    }
+}
+
+/// The blocks for these agents: only rows that one of them could use, and that have every word of `query`.
+pub(super) fn sections(
+    rows: &Rows,
+    agents: &[Switches],
+    in_grid: bool,
+    query: &str,
+) -> Vec<Section> {
+    let columns: Vec<_> = agents.iter().map(|switches| switches.column().read()).collect();
     let usable = |row| {
         columns
             .iter()
             .any(|column| column.verdict(row).is_some_and(|verdict| verdict.switch.is_some()))
     };
-    let builder = matches!(subject, Subject::Agent(_))
-        && columns.iter().any(|column| column.agent.kind == AgentKind::Builder);
+    let builder = !in_grid && columns.iter().any(|column| column.agent.kind == AgentKind::Builder);
     arrange(rows, builder, query, &usable)
 }
 
@@ -36,35 +48,31 @@ fn arrange(
     usable: &dyn Fn(usize) -> bool,
 ) -> Vec<Section> {
     let query = query.to_lowercase();
-    let wanted = |&index: &usize| {
+    let matches = |&index: &usize| {
         let row = &rows.rows[index];
         let has = |word| {
             [&row.name, &row.description].iter().any(|text| text.to_lowercase().contains(word))
         };
-        usable(index) && query.split_whitespace().all(has)
+        query.split_whitespace().all(has)
     };
-    let block = |name: &str, rows| Section {
-        key: name.into(),
-        label: name.into(),
-        kind: GroupKind::Toolset,
-        rows,
+    let block = |key: &str, label: &str, kind, mut all: Vec<usize>| {
+        all.retain(|&index| usable(index));
+        let (size, rows) = (all.len(), all.into_iter().filter(matches).collect());
+        Section { key: key.into(), label: label.into(), kind, rows, size }
     };
 
-    let mut sections = Vec::new();
-    if builder {
-        let tools = rows
-            .groups
-            .iter()
-            .filter(|group| group.kind != GroupKind::Skills)
-            .flat_map(|group| group.range());
-        let (defaults, more) =
-            tools.filter(wanted).partition(|&index| rows.rows[index].builder_default);
-        sections.extend([
-            block("builder tools", defaults),
-            block("more (off unless switched on)", more),
-        ]);
-    }
-    for group in rows.groups.iter().filter(|group| !builder || group.kind == GroupKind::Skills) {
+    // A builder's built-in tools are sorted by whether it starts with them, and not by toolset.
+    let (resorted, groups): (Vec<_>, Vec<_>) =
+        rows.groups.iter().partition(|group| builder && group.kind == GroupKind::Toolset);
+    let (defaults, more) = resorted
+        .iter()
+        .flat_map(|group| group.range())
+        .partition(|&index| rows.rows[index].builder_default);
+    let mut sections: Vec<_> =
+        [("builder tools", defaults), ("more (off unless switched on)", more)]
+            .map(|(name, all)| block(name, name, GroupKind::Toolset, all))
+            .into();
+    for group in groups {
         let key = match group.kind {
             GroupKind::Toolset => group.name.clone(),
             GroupKind::Server => format!("mcp: {}", group.name),
@@ -73,11 +81,7 @@ fn arrange(
         // Or there would be two blocks of that name.
         let is_skill_tools = group.kind == GroupKind::Toolset && group.name == "skills";
         let label = if is_skill_tools { "skill tools" } else { &group.name };
-        sections.push(Section {
-            key,
-            kind: group.kind,
-            ..block(label, group.range().filter(wanted).collect())
-        });
+        sections.push(block(&key, label, group.kind, group.range().collect()));
     }
     sections.retain(|section| !section.rows.is_empty());
     sections
@@ -129,11 +133,7 @@ mod tests {
                 true,
                 "",
                 None,
-                &[
-                    ("builder tools", &[0]),
-                    ("more (off unless switched on)", &[1, 2]),
-                    ("\0skills", &[3]),
-                ],
+                &[("builder tools", &[0]), ("mcp: wiki", &[1, 2]), ("\0skills", &[3])],
             ),
             (
                 "every word, in any case and place",

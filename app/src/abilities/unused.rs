@@ -1,61 +1,68 @@
 //! Hides the tools that an agent has not called lately, after showing which they are.
 
+use leptos::either::Either;
 use leptos::prelude::*;
 use somahub_api::{Switch, Toggle, Unused, UnusedQuery, UnusedTool};
 
 use crate::format;
-use crate::html::{Element, div, el, p, span};
-use crate::state::{App, Remote};
-use crate::widgets::{Icon, button, code, empty, member_checkbox};
+use crate::state::{Hub, Matrix};
+use crate::widgets::*;
 
-pub(super) fn open(app: App, agent: String) {
-    app.open(format!("Tools that {agent} has not used"), move || {
-        let agent = StoredValue::new(agent.clone());
-        let unused = Remote::new(app, None, move |admin| {
-            let agent = agent.get_value();
-            async move { admin.unused_tools(agent, UnusedQuery::default()).await }
-        });
-        unused.view(move |unused| preview(app, agent.get_value(), unused))
-    });
+#[component]
+pub(super) fn UnusedDialog(agent: String) -> impl IntoView {
+    let (title, agent) = (format!("Tools that {agent} has not used"), StoredValue::new(agent));
+    let unused = expect_context::<Hub>().resource(
+        move || agent.get_value(),
+        |admin, agent| admin.unused_tools(agent, UnusedQuery::default()),
+    );
+    view! {
+        <Dialog title>
+            <Loaded resource=unused let:unused><Preview agent=agent.get_value() unused=unused.get() /></Loaded>
+        </Dialog>
+    }
 }
 
-fn preview(app: App, agent: String, unused: &Unused) -> Element {
+#[component]
+fn Preview(agent: String, unused: Unused) -> impl IntoView {
+    let (matrix, this) = (expect_context::<Matrix>(), expect_context::<ThisDialog>());
     let days = format::count(unused.days.into(), "day");
     if unused.tools.is_empty() {
-        return empty(
-            Icon::CHECK,
-            "Nothing to hide",
-            &format!("It has called each of its tools in the last {days}."),
-        );
+        let next = format!("It has called each of its tools in the last {days}.");
+        return Either::Left(view! { <Empty shape=Shape::CHECK title="Nothing to hide" next /> });
     }
     let chosen =
         RwSignal::new(unused.tools.iter().map(|tool| tool.name.clone()).collect::<Vec<_>>());
-    let item = |tool: &UnusedTool| {
-        let last = tool
-            .last_used_at
-            .map_or_else(|| "never called".into(), |time| format::ago(time, app.clock.peek()));
-        let label = el("label", "check")
-            .child(member_checkbox(chosen, tool.name.clone()))
-            .child(code(&tool.name));
-        el("li", "").child(label).child(span("muted end").child(last))
+    let now = expect_context::<Hub>().clock.peek();
+    let item = |UnusedTool { name, last_used_at, .. }| {
+        view! {
+            <li>
+                <MemberCheckbox set=chosen member=name.clone()><code>{name}</code></MemberCheckbox>
+                <span class="muted end">{last_used_at.map_or_else(|| "never called".into(), |time| format::ago(time, now))}</span>
+            </li>
+        }
     };
-    let searches = app
-        .matrix
-        .lane(&agent)
-        .is_some_and(|lane| lane.column().read_untracked().agent.tool_search);
-    let saving = format::count(unused.tokens.into(), "token");
-    let saving = (!searches).then(|| format!(" Hiding them all saves {saving} in every request."));
-    let hide = button("button primary")
-        .flag("disabled", move || chosen.read().is_empty())
-        .live(move || format!("Hide {}", format::count(chosen.read().len() as u64, "tool")))
-        .on_click(move || {
-            if let Some(lane) = app.matrix.lane(&agent) {
-                app.matrix.click(app, &lane, false, Toggle::to(Switch::Hidden, chosen.get()));
-            }
-            app.close();
-        });
-    div("stack")
-        .child(p("").child(format!("These were not called in the last {days}.")).child(saving))
-        .child(el("ul", "listing bounded").children(unused.tools.iter().map(item)))
-        .child(div("actions").child(hide))
+    let switches = matrix.switches(&agent);
+    let searches =
+        switches.as_ref().is_some_and(|switches| switches.column().read().agent.tool_search);
+    let saving = format!(
+        " Hiding them all saves {} in every request.",
+        format::count(unused.tokens.into(), "token")
+    );
+    let hide = move |_| {
+        if let Some(switches) = &switches {
+            matrix.click(switches, false, Toggle::to(Switch::Hidden, chosen.get()));
+        }
+        this.close();
+    };
+    Either::Right(view! {
+        <div class="stack">
+            <p>{format!("These were not called in the last {days}.")} {(!searches).then_some(saving)}</p>
+            <ul class="listing bounded">{unused.tools.into_iter().map(item).collect_view()}</ul>
+            <div class="actions">
+                <button type="button" class="button primary" disabled=move || chosen.read().is_empty() on:click=hide>
+                    {move || format!("Hide {}", format::count(chosen.read().len() as u64, "tool"))}
+                </button>
+            </div>
+        </div>
+    })
 }

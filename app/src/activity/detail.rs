@@ -1,59 +1,66 @@
 //! One row of the audit, whole: its arguments, its error and where its time went.
 
+use leptos::prelude::*;
 use somahub_api::{ActivityDetail, Phase};
 
+use super::cells::{Outcome, Time};
 use crate::format;
-use crate::html::{Element, div, el, span};
-use crate::state::{App, Remote};
-use crate::widgets::{code, facts, heading, verbatim};
+use crate::state::Hub;
+use crate::widgets::*;
 
-pub(super) fn open(app: App, id: String, title: String) {
-    app.open(title, move || {
-        let id = id.clone();
-        let row = Remote::new(app, None, move |admin| {
-            let id = id.clone();
-            async move { admin.activity_detail(id).await }
-        });
-        row.view(move |row| detail(app, row))
-    });
+#[component]
+pub(super) fn DetailDialog(id: String, title: String) -> impl IntoView {
+    let hub = expect_context::<Hub>();
+    let detail = hub.resource(
+        move || (id.clone(), hub.poll.activity.get()),
+        |admin, (id, _)| admin.activity_detail(id),
+    );
+    view! {
+        <Dialog title>
+            <Loaded resource=detail let:detail>{move || view! { <Detail detail=detail.get() /> }}</Loaded>
+        </Dialog>
+    }
 }
 
-fn detail(app: App, detail: &ActivityDetail) -> Element {
-    let row = &detail.row;
-    let section = |title: &str, content: Element| div("stack").child(heading(title)).child(content);
-    div("stack")
-        .child(facts(vec![
-            ("Outcome", Some(super::outcome(&row.outcome).into())),
-            ("Time", Some(super::time(app, row.time))),
-            ("By", Some(code(&row.agent).into())),
-            ("Server", row.server.as_ref().map(|server| code(server).into())),
-            ("Through", Some((&row.door).into())),
-            ("Wrapped in", detail.via.as_ref().map(|tool| code(tool).into())),
-            ("Rule", detail.rule.as_ref().map(Into::into)),
-            ("Code", detail.reason.as_ref().map(|reason| code(reason).into())),
-            ("Took", row.duration_ms.map(|ms| format::duration(ms).into())),
-            ("Result", detail.result_bytes.map(|bytes| format::count(bytes, "byte").into())),
-            ("Note", row.summary.as_ref().filter(|_| detail.error.is_none()).map(Into::into)),
-        ]))
-        .child(detail.error.as_ref().map(|error| section("Error", verbatim(error))))
-        .child(section("Arguments, without secrets", verbatim(&detail.arguments)))
-        .child(
-            (!detail.phases.is_empty())
-                .then(|| section("Where the time went", phases(&detail.phases))),
-        )
+#[component]
+fn Detail(detail: ActivityDetail) -> impl IntoView {
+    let ActivityDetail { row, arguments, error, reason, rule, via, result_bytes, phases } = detail;
+    let (note, outcome, time) = (row.summary.filter(|_| error.is_none()), row.outcome, row.time);
+    view! {
+        <div class="stack">
+            <dl class="facts">
+                <Fact name="Outcome"><Outcome outcome /></Fact>
+                <Fact name="Time"><Time time /></Fact>
+                <TextFact name="By" text=row.agent code=true />
+                <TextFact name="Server" text=row.server code=true />
+                <TextFact name="Through" text=row.door />
+                <TextFact name="Wrapped in" text=via code=true />
+                <TextFact name="Rule" text=rule />
+                <TextFact name="Code" text=reason code=true />
+                <TextFact name="Took" text=row.duration_ms.map(format::duration) />
+                <TextFact name="Result" text=result_bytes.map(|bytes| format::count(bytes, "byte")) />
+                <TextFact name="Note" text=note />
+            </dl>
+            {error.map(|text| view! { <h3 class="eyebrow">"Error"</h3> <Verbatim text /> })}
+            <h3 class="eyebrow">"Arguments, without secrets"</h3>
+            <Verbatim text=arguments />
+            {(!phases.is_empty()).then(|| view! { <h3 class="eyebrow">"Where the time went"</h3> <Phases phases /> })}
+        </div>
+    }
 }
 
-fn phases(phases: &[Phase]) -> Element {
+#[component]
+fn Phases(phases: Vec<Phase>) -> impl IntoView {
     let total: f64 = phases.iter().map(|phase| phase.duration_ms).sum();
-    div("phases").children(phases.iter().map(|phase| {
-        let percent = (phase.duration_ms / total * 100.0) as u32;
-        let share = el("progress", "")
-            .attr("max", "100")
-            .attr("value", percent.to_string())
-            .label(phase.name.clone());
-        div("")
-            .child(span("").child(&phase.name))
-            .child(share)
-            .child(span("muted numeric").child(format::duration(phase.duration_ms)))
-    }))
+    let phase = |Phase { name, duration_ms }| {
+        let percent = (duration_ms / total * 100.0) as u32;
+        view! {
+            <div>
+                <span>{name.clone()}</span>
+                <progress max="100" value=percent.to_string() aria-label=name></progress>
+                <span class="muted numeric">{format::duration(duration_ms)}</span>
+            </div>
+        }
+    };
+    view! { <div class="phases">{phases.into_iter().map(phase).collect_view()}</div> }
 }

@@ -4,11 +4,9 @@ use leptos::prelude::*;
 use somahub_api::{ActivityFilter, ActivityKind, ExportFormat, Millis, OUTCOMES};
 
 use crate::format::{DAY, HOUR};
-use crate::html::{Element, div, el, live};
-use crate::state::{App, Params, memo};
-use crate::widgets::{Icon, choices, field, named, segments, select};
+use crate::state::{Address, Health, Hub, Matrix};
+use crate::widgets::{Field, Icon, Segments, Select, Shape, choices, named};
 
-const PAGE_ROWS: u32 = 50;
 /// The word in the address, its label, and how far back it reaches.
 const RANGES: [(&str, &str, Millis); 4] = [
     ("hour", "Last hour", HOUR),
@@ -17,110 +15,84 @@ const RANGES: [(&str, &str, Millis); 4] = [
     ("month", "Last 30 days", 30 * DAY),
 ];
 
-pub(crate) fn filter(params: &Params, now: Millis) -> ActivityFilter {
-    let text = |key| Some(params.get(key).trim().to_owned()).filter(|value| !value.is_empty());
+pub(super) fn filter(address: Address, now: Millis) -> ActivityFilter {
+    let text = |key| Some(address.get(key).trim().to_owned()).filter(|value| !value.is_empty());
+    let range = RANGES.iter().find(|(word, ..)| *word == address.get("range"));
     ActivityFilter {
         agent: text("agent"),
         server: text("server"),
         tool: text("tool"),
         outcome: text("outcome"),
-        kind: (params.get("kind") == "changes").then_some(ActivityKind::Changes),
-        since: RANGES
-            .iter()
-            .find(|(word, ..)| *word == params.get("range"))
-            .map(|(.., reach)| now - reach),
-        limit: Some(PAGE_ROWS),
+        kind: (address.get("kind") == "changes").then_some(ActivityKind::Changes),
+        since: range.map(|(.., reach)| now - reach),
         ..Default::default()
     }
 }
 
-pub(super) fn bar(app: App) -> Element {
-    let router = app.router;
-    let picker = move |label: &'static str, key: &'static str, names: Memo<Vec<String>>| {
-        let chosen = router.param(key);
-        // The audit outlives agents and servers, so a name from the address counts even when it is gone.
-        let names = memo(move || {
-            let mut names = names.get();
-            names.extend(
-                Some(chosen.get()).filter(|name| !name.is_empty() && !names.contains(name)),
-            );
-            names
-        });
-        live(move || {
-            field(
-                label,
-                select(named(Some("Any"), names.get()), chosen.into(), move |name| {
-                    router.set(key, &name)
-                }),
-            )
-        })
-    };
-    let kind = router.param("kind");
-    let of_calls = memo(move || kind.read().is_empty());
-    let tool = router.param("tool");
-    let tool = el("input", "mono")
-        .attr("type", "search")
-        .attr("placeholder", "Part of its name")
-        .value(move || tool.get())
-        .on("input", move |event| router.set("tool", &event_target_value(&event)));
-    let ranges = [("", "Any time")]
+#[component]
+pub(super) fn Filters() -> impl IntoView {
+    let (matrix, health, address) =
+        (expect_context::<Matrix>(), expect_context::<Health>(), Address::new());
+    let (kind, tool) = (address.memo("kind"), address.memo("tool"));
+    let servers = Signal::derive(move || health.status.read().servers.keys().cloned().collect());
+    let ranges: Vec<_> = [("", "Any time")]
         .into_iter()
         .chain(RANGES.map(|(word, label, _)| (word, label)))
-        .collect::<Vec<_>>();
-    div("inline-form filters")
-        .child(segments(
-            "Show",
-            choices(&[("", "Calls"), ("changes", "Changes")]),
-            router.param("kind").into(),
-            move |kind| {
+        .collect();
+    view! {
+        <div class="inline-form filters">
+            <Segments
+                label="Show"
+                choices=choices(&[("", "Calls"), ("changes", "Changes")])
+                value=kind
                 // A change is an operator's, so no agent would match.
-                router.set("agent", "");
-                router.set("kind", &kind);
-            },
-        ))
-        .live(move || {
-            of_calls
-                .get()
-                .then(|| untrack(|| picker("Agent", "agent", memo(move || app.matrix.agents()))))
-        })
-        .child(picker(
-            "Server",
-            "server",
-            memo(move || app.status.read().servers.keys().cloned().collect()),
-        ))
-        .child(field("Tool", tool))
-        .child(picker(
-            "Outcome",
-            "outcome",
-            memo(|| OUTCOMES.iter().map(ToString::to_string).collect()),
-        ))
-        .child(field(
-            "Time",
-            select(choices(&ranges), router.param("range").into(), move |range| {
-                router.set("range", &range)
-            }),
-        ))
+                set=SignalSetter::map(move |kind: String| address.set(&[("agent", ""), ("kind", &kind)]))
+            />
+            <Show when=move || kind.read().is_empty()>
+                <Picker label="Agent" key="agent" names=matrix.agents.into() />
+            </Show>
+            <Picker label="Server" key="server" names=servers />
+            <Field label="Tool">
+                <input
+                    class="mono"
+                    type="search"
+                    placeholder="Part of its name"
+                    prop:value=tool
+                    on:input:target=move |event| address.set(&[("tool", &event.target().value())])
+                />
+            </Field>
+            <Picker label="Outcome" key="outcome" names=Signal::stored(OUTCOMES.iter().map(ToString::to_string).collect()) />
+            <Field label="Time">
+                <Select choices=choices(&ranges) value=address.memo("range") set=address.setter("range") />
+            </Field>
+        </div>
+    }
 }
 
-pub(super) fn exports(app: App) -> Element {
-    let link = move |format, label: &str| {
-        let address = move || {
-            let filter = ActivityFilter {
-                format: Some(format),
-                limit: None,
-                ..filter(&app.router.params.read(), app.clock.peek())
-            };
-            Some(format!(
-                "{}api/activity/download?{}",
-                *app.router.base.read_value(),
-                serde_urlencoded::to_string(filter).ok()?
-            ))
+#[component]
+fn Picker(label: &'static str, key: &'static str, names: Signal<Vec<String>>) -> impl IntoView {
+    let address = Address::new();
+    let chosen = address.memo(key);
+    // The audit outlives agents and servers, so a name from the address counts even when it is gone.
+    let choices = Signal::derive(move || {
+        let mut names = names.get();
+        names.extend(Some(chosen.get()).filter(|name| !name.is_empty() && !names.contains(name)));
+        named(Some("Any"), names)
+    });
+    view! { <Field label><Select choices value=chosen set=address.setter(key) /></Field> }
+}
+
+#[component]
+pub(super) fn Exports() -> impl IntoView {
+    let (hub, address) = (expect_context::<Hub>(), Address::new());
+    let link = move |format, label: &'static str| {
+        let href = move || {
+            let filter =
+                ActivityFilter { format: Some(format), ..filter(address, hub.clock.peek()) };
+            let query = serde_urlencoded::to_string(filter).unwrap_or_default();
+            hub.href(&format!("api/activity/download?{query}"), &[])
         };
-        el("a", "button")
-            .bind("href", address)
-            .attr("download", "")
-            .child(Icon::DOWNLOAD)
-            .child(label)
+        view! { <a class="button" href=href download=""><Icon shape=Shape::DOWNLOAD />{label}</a> }
     };
-    div("actions").child(link(ExportFormat::Csv, "CSV")).child(link(ExportFormat::Ndjson, "NDJSON"))
+    view! { <div class="actions">{link(ExportFormat::Csv, "CSV")} {link(ExportFormat::Ndjson, "NDJSON")}</div> }
 }

@@ -1,94 +1,90 @@
 //! The Connect panel: what to paste into each client, and whether the agent has come since.
 
+use leptos::either::Either;
 use leptos::prelude::*;
-use somahub_api::{Connect, Connections, NewToken, Snippet, TokenRole};
+use somahub_api::{Connect, Connections, IssuedToken, Millis, NewToken, Snippet, TokenRole};
 
-use crate::html::{Element, div, p, span};
-use crate::state::{App, Remote, memo};
-use crate::widgets::{
-    Icon, Tone, action, ago, callout, code, copy_button, segments, sentence, verbatim,
-};
+use crate::state::Hub;
+use crate::widgets::*;
 
-pub(crate) fn connect(app: App, agent: String) {
-    app.open(format!("Connect {agent}"), move || panel(app, agent.clone()));
-}
-
-fn panel(app: App, agent: String) -> Element {
-    let (agent, secret) = (StoredValue::new(agent), RwSignal::new(None));
-    let connections = Remote::new(app, None, move |admin| {
-        app.poll.activity.watch();
-        let (agent, token) = (agent.get_value(), secret.get());
-        async move { admin.connect(agent, Connect { token }).await }
-    });
-    let snippets = memo(move || {
-        connections.value.read().as_ref().map(|all| all.snippets.clone()).unwrap_or_default()
-    });
-    let clients = memo(move || {
-        snippets
-            .read()
-            .iter()
-            .map(|snippet| (snippet.id.clone(), snippet.client.clone()))
-            .collect::<Vec<_>>()
-    });
-    let picked = RwSignal::new(None);
-    let client = memo(move || {
-        picked.get().or_else(|| Some(clients.read().first()?.0.clone())).unwrap_or_default()
-    });
-
-    let issue = move || {
-        let token = NewToken {
-            role: TokenRole::Agent,
-            holder: agent.get_value(),
-            label: Some(client.get()),
-            expires_in_ms: None,
-        };
-        async move {
-            app.admin()
-                .issue_token(token)
-                .await
-                .map(|issued| _ = secret.try_set(Some(issued.secret)))
-        }
-    };
-    let snippet = move |snippet: &Snippet| {
-        let step = match secret.read().is_some() {
-            _ if !snippet.needs_token => None,
-            true => Some(span("muted").child("The token is shown only now.")),
-            false => Some(
-                action(app, "button primary small writes", issue)
-                    .child(Icon::KEY)
-                    .child("Fill in a new token"),
-            ),
-        };
-        div("stack")
-            .child(p("").child(sentence(&snippet.instruction)))
-            .child(verbatim(&snippet.text))
-            .child(div("actions").child(step).child(copy_button(app, snippet.text.clone())))
-    };
-    let opened = app.clock.peek();
-    div("stack")
-        .child(connections.progress())
-        .live(move || {
-            segments("Client", clients.get(), client.into(), move |id| picked.set(Some(id)))
-        })
-        .live(move || {
-            snippets.read().iter().find(|snippet| snippet.id == *client.read()).map(snippet)
-        })
-        .child(
-            div("")
-                .attr("role", "status")
-                .live(move || connections.value.read().as_ref().map(|all| seen(app, all, opened))),
-        )
-}
-
-fn seen(app: App, connections: &Connections, opened: i64) -> Element {
-    let waiting = span("").child("Waiting for it to connect to ").child(code(&connections.url));
-    match connections.last_seen_at {
-        Some(time) if time >= opened => {
-            callout(Tone::Good, "Connected: the hub has just heard from this agent.")
-        }
-        Some(time) => {
-            callout(Tone::Plain, waiting.child(". Last seen ").child(ago(app, time)).child("."))
-        }
-        None => callout(Tone::Plain, waiting.child(". It has not been seen yet.")),
+#[component]
+pub(crate) fn ConnectDialog(agent: String) -> impl IntoView {
+    let hub = expect_context::<Hub>();
+    let title = format!("Connect {agent}");
+    let (agent, issued) = (StoredValue::new(agent), RwSignal::new(None::<IssuedToken>));
+    let connections = hub.resource(
+        move || {
+            (agent.get_value(), issued.get().map(|issued| issued.secret), hub.poll.activity.get())
+        },
+        |admin, (agent, token, _)| admin.connect(agent, Connect { token }),
+    );
+    view! {
+        <Dialog title>
+            <Loaded resource=connections let:connections>
+                <Snippets agent=agent.get_value() connections issued />
+            </Loaded>
+        </Dialog>
     }
+}
+
+#[component]
+fn Snippets(
+    agent: String,
+    connections: Memo<Connections>,
+    issued: RwSignal<Option<IssuedToken>>,
+) -> impl IntoView {
+    let hub = expect_context::<Hub>();
+    let Connections { snippets, now: opened, .. } = connections.get_untracked();
+    let clients: Choices =
+        snippets.into_iter().map(|snippet| (snippet.id, snippet.client)).collect();
+    let client = RwSignal::new(clients.first().map(|(id, _)| id.clone()).unwrap_or_default());
+    let snippet = Memo::new(move |_| {
+        connections.read().snippets.iter().find(|snippet| snippet.id == *client.read()).cloned()
+    });
+    let issue = hub.action(async move |admin| {
+        let (role, holder, label) = (TokenRole::Agent, agent.clone(), Some(client.get()));
+        let token =
+            admin.issue_token(NewToken { role, holder, label, expires_in_ms: None }).await?;
+        Ok(issued.try_set(Some(token)))
+    });
+    let token_step = move || match issued.read().is_some() {
+        true => Either::Left(view! { <span class="muted">"The token is shown only now."</span> }),
+        false => Either::Right(view! {
+            <ActionButton action=issue class="button primary small writes">
+                <Icon shape=Shape::KEY />
+                "Fill in a new token"
+            </ActionButton>
+        }),
+    };
+    let steps = move |Snippet { instruction, text, needs_token, .. }| {
+        view! {
+            <p><Sentence text=instruction /></p>
+            <Verbatim text=text.clone() />
+            <div class="actions">{needs_token.then_some(token_step)} <CopyButton text /></div>
+        }
+    };
+    view! {
+        <div class="stack">
+            <Segments label="Client" choices=clients value=client set=client />
+            {move || snippet.get().map(steps)}
+            <div role="status">{move || view! { <Arrival connections=connections.get() opened /> }}</div>
+        </div>
+    }
+}
+
+#[component]
+fn Arrival(connections: Connections, opened: Millis) -> impl IntoView {
+    let Connections { url, last_seen_at, .. } = connections;
+    let before = match last_seen_at {
+        Some(time) if time >= opened => {
+            return Either::Left(view! {
+                <Callout tone=Tone::Good>"Connected: the hub has just heard from this agent."</Callout>
+            });
+        }
+        Some(time) => Either::Left(view! { ". Last seen " <Ago time /> "." }),
+        None => Either::Right(". It has not been seen yet."),
+    };
+    Either::Right(
+        view! { <Callout>"Waiting for it to connect to " <code>{url}</code> {before}</Callout> },
+    )
 }

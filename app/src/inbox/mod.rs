@@ -1,89 +1,102 @@
 //! The Inbox page: everything that waits for the operator's word.
 
-mod approval;
 mod changes;
+mod grants;
 mod question;
+mod waiting;
 
+use leptos::html;
 use leptos::prelude::*;
-use somahub_api::{Inbox, Millis};
+use leptos::task::spawn_local;
+use somahub_api::Inbox;
 
-use crate::format;
-use crate::html::{Element, Node, div, el, keyed, p, span};
-use crate::state::{App, Remote, memo};
-use crate::widgets::{Icon, Tone, empty, tag};
+use self::changes::AcceptAll;
+use self::grants::Grants;
+use self::waiting::{Waiting, WaitingCard};
+use crate::browser;
+use crate::state::Hub;
+use crate::widgets::*;
 
-pub(crate) fn page(app: App, first: Option<Inbox>) -> Element {
-    let inbox = Remote::new(app, first, move |admin| {
-        app.poll.inbox.watch();
-        async move { admin.inbox().await }
-    });
-    let is_empty = memo(move || app.poll.pulse.read().inbox_count == 0);
-    let grants =
-        memo(move || inbox.value.read().as_ref().map(|all| all.grants.clone()).unwrap_or_default());
-    let nothing = || {
-        let next = "Calls that must ask first, builders' questions, changed tools and proposed servers arrive here. Set a tool to ask on the Abilities page.";
-        empty(Icon::INBOX, "Nothing is waiting", next)
-    };
-    let title = div("title")
-        .child(el("h1", "").child("Inbox"))
-        .child(p("muted").child("A call that you leave unanswered is refused."));
-    let items = div("stack inbox")
-        .child(el("header", "page-head").child(title))
-        .child(inbox.progress())
-        .child(list(app, inbox, |all| &all.approvals, |item| &item.id, approval::approval))
-        .child(list(app, inbox, |all| &all.questions, |item| &item.id, question::question))
-        .child(list(app, inbox, |all| &all.proposals, |item| &item.id, changes::proposal))
-        .child(list(app, inbox, |all| &all.pins, |item| &item.id, changes::pin))
-        .live(move || is_empty.get().then(nothing))
-        .live(move || approval::grants(app, &grants.read()));
-    div("pane").child(items)
+#[component]
+pub(crate) fn InboxPage() -> impl IntoView {
+    let hub = expect_context::<Hub>();
+    let inbox = hub.resource(move || hub.poll.inbox.get(), |admin, _| admin.inbox());
+    view! {
+        <PageTitle name="Inbox" />
+        <div class="pane">
+            <Loaded resource=inbox let:inbox>
+                <div class="inbox">
+                    <Cards inbox />
+                    <aside class="stack" aria-label="Beside the cards">
+                        <Grants inbox />
+                        <AcceptAll inbox />
+                    </aside>
+                </div>
+            </Loaded>
+        </div>
+    }
 }
 
-/// An item is drawn once, so what is typed into it survives the arrival of others.
-fn list<T: 'static>(
-    app: App,
-    inbox: Remote<Inbox>,
-    items: fn(&Inbox) -> &Vec<T>,
-    id: fn(&T) -> &String,
-    view: fn(App, &T) -> Element,
-) -> Node {
-    keyed(
-        move || inbox.value.read().iter().flat_map(items).map(id).cloned().collect(),
-        move |key| {
-            inbox
-                .value
-                .read()
-                .iter()
-                .flat_map(items)
-                .find(|item| *id(item) == key)
-                .map(|item| view(app, item))
-        },
-    )
-}
-
-fn card(app: App, kind: &str, title: Element, expires_at: Option<Millis>) -> Element {
-    let left = expires_at.map(|time| {
-        span("muted end numeric")
-            .live(move || format!("{} left", format::countdown(time, app.clock.now())))
-    });
-    el("article", "stack panel")
-        .child(div("item-head").child(tag(Tone::Warn, kind)).child(title).child(left))
-}
-
-fn title() -> Element {
-    el("h2", "")
-}
-
-/// One agent's waiting calls of one tool, for a dialog that keeps the Inbox out of reach.
-pub(crate) fn approvals_of(app: App, agent: Memo<String>, tool: Memo<String>) -> Node {
-    let inbox = Remote::new(app, None, move |admin| {
-        app.poll.inbox.watch();
-        let (agent, tool) = (agent.get(), tool.get());
-        async move {
-            let mut inbox = admin.inbox().await?;
-            inbox.approvals.retain(|call| call.agent == agent && call.tool == tool);
-            Ok(inbox)
+#[component]
+fn Cards(inbox: Memo<Inbox>) -> impl IntoView {
+    let cards = Steady::new(move || Waiting::all(inbox.get()));
+    let heading = NodeRef::<html::H1>::new();
+    // A settled card has the focus, until it is cleared away.
+    Effect::new(move |before: Option<usize>| {
+        let count = cards.places().len();
+        if let Some(heading) = heading.get_untracked().filter(|_| before > Some(count)) {
+            request_animation_frame(move || browser::catch_focus(&heading));
         }
+        count
     });
-    list(app, inbox, |all| &all.approvals, |item| &item.id, approval::approval)
+    view! {
+        <div class="stack">
+            <header class="page-head">
+                <div class="title">
+                    <h1 node_ref=heading tabindex="-1">"Inbox"</h1>
+                    <p class="muted">"A call that you leave unanswered is refused."</p>
+                </div>
+                <div class="actions">
+                    <NotifyButton />
+                    <button type="button" class="button" disabled=move || !cards.has_gone() on:click=move |_| cards.sweep()>
+                        "Clear settled"
+                    </button>
+                </div>
+            </header>
+            <For each=move || cards.places() key=|place| place.key.clone() let:place>
+                <WaitingCard place=cards.place(place) />
+            </For>
+            <Show when=move || cards.is_empty()>
+                <Empty
+                    shape=Shape::INBOX
+                    title="Nothing is waiting"
+                    next="Calls that must ask first, builders' questions, changed tools and proposed servers arrive here. \
+                          Set a tool to ask on the Abilities page."
+                />
+            </Show>
+        </div>
+    }
+}
+
+#[component]
+fn NotifyButton() -> impl IntoView {
+    let offered = RwSignal::new(false);
+    Effect::new(move || offered.set(browser::can_ask_to_notify()));
+    let ask = move |_| {
+        spawn_local(async move {
+            browser::ask_to_notify().await;
+            offered.try_set(browser::can_ask_to_notify());
+        });
+    };
+    view! {
+        <button
+            type="button"
+            class="button quiet"
+            title="Raise a desktop notification when something arrives while this tab is in the background"
+            hidden=move || !offered.get()
+            on:click=ask
+        >
+            "Notify me"
+        </button>
+    }
 }

@@ -3,49 +3,68 @@
 use leptos::prelude::*;
 use somahub_api::{Question, QuestionAnswer, QuestionOption};
 
-use crate::html::{Element, div, el, span};
-use crate::state::App;
-use crate::widgets::{code, filled, form, member_checkbox, submit, text_input};
+use crate::cards::{Card, Decision};
+use crate::widgets::{OperationForm, TextInput, filled};
 
-pub(super) fn question(app: App, question: &Question) -> Element {
-    let (id, chosen, text) =
-        (question.id.clone(), RwSignal::new(Vec::new()), RwSignal::new(String::new()));
-    let send = move || {
-        let (id, answer) =
-            (id.clone(), QuestionAnswer { answers: chosen.get(), text: filled(text) });
-        async move { app.admin().answer_question(id, answer).await.map(drop) }
-    };
-    let option = |option: &QuestionOption| {
-        let label = option.label.clone();
-        let control = match question.multiple {
-            true => member_checkbox(chosen, label),
-            false => el("input", "")
-                .attr("type", "radio")
-                .attr("name", "answer")
-                .on("change", move |_| chosen.set(vec![label.clone()])),
+#[component]
+pub(super) fn QuestionCard(question: Question, decision: Decision) -> impl IntoView {
+    let Question { id, agent, header, question, options, multiple, expires_at, .. } = question;
+    let (chosen, words) = (RwSignal::new(Vec::<String>::new()), RwSignal::new(String::new()));
+    let answer = decision.action("Answered", async move |admin| {
+        admin
+            .answer_question(
+                id.clone(),
+                QuestionAnswer { answers: chosen.get(), text: filled(words) },
+            )
+            .await
+    });
+    // Words take the place of a choice. One that is made after them is meant to go with them.
+    let has_words = Memo::new(move |_| filled(words).is_some());
+    Effect::new(move || {
+        if has_words.get() {
+            chosen.write().clear();
+        }
+    });
+
+    let option = move |QuestionOption { label, description }| {
+        let own = StoredValue::new(label.clone());
+        let is_chosen = move || chosen.read().contains(&own.read_value());
+        // A click on the chosen one clears it, which a radio button does not do by itself.
+        let flip = move |_| {
+            let was_chosen = is_chosen();
+            chosen.update(|chosen| {
+                chosen.retain(|other| multiple && *other != *own.read_value());
+                chosen.extend((!was_chosen).then(|| own.get_value()));
+            });
         };
-        el("label", "check option")
-            .child(control)
-            .child(el("strong", "").child(&option.label))
-            .child(span("muted").child(option.description.as_ref()))
+        view! {
+            <label class="check option">
+                <input type=if multiple { "checkbox" } else { "radio" } name="answer" prop:checked=is_chosen on:click=flip />
+                <strong>{label}</strong>
+                <span class="muted">{description}</span>
+            </label>
+        }
     };
-    let options = el("fieldset", "")
-        .child(el("legend", "prose").child(&question.question))
-        .children(question.options.iter().map(option));
-    let answers = div("answers writes")
-        .child(
-            text_input("grow", text)
-                .attr("placeholder", "Or answer in your own words")
-                .label("Your own words"),
-        )
-        .child(
-            submit("Answer")
-                .flag("disabled", move || chosen.read().is_empty() && filled(text).is_none()),
-        );
-    let title = super::title()
-        .child(code(&question.agent))
-        .child(" asks")
-        .child(question.header.as_ref().map(|header| format!(": {header}")));
-    super::card(app, "question", title, Some(question.expires_at))
-        .child(form(app, "stack", send).child(options).child(answers))
+    let header = header.map(|header| format!(": {header}"));
+    view! {
+        <Card decision kind="question" title=move || view! { <code>{agent}</code> " asks" {header} } expires_at>
+            <OperationForm action=answer>
+                <fieldset>
+                    <legend class="prose">{question}</legend>
+                    {options.into_iter().map(option).collect_view()}
+                </fieldset>
+                <div class="answers writes">
+                    <TextInput
+                        value=words
+                        class="grow"
+                        attr:placeholder="Or answer in your own words"
+                        attr:aria-label="Your own words"
+                    />
+                    <button class="button primary" disabled=move || chosen.read().is_empty() && !has_words.get()>
+                        "Answer"
+                    </button>
+                </div>
+            </OperationForm>
+        </Card>
+    }
 }

@@ -1,53 +1,113 @@
 //! Edits or removes a server's entry in `config.yaml`.
 
 use leptos::prelude::*;
-use somahub_api::{ServerEntry, variables_in};
+use somahub_api::{ErrorKind, ServerEntry, variables_in};
 
-use super::trouble::set_variable;
-use crate::html::{Element, div, p};
-use crate::state::{App, Remote};
-use crate::widgets::{confirm, field, form, submit, text_area};
+use super::variable::{SetVariable, VariableDialog};
+use crate::state::{Address, Health, Hub};
+use crate::widgets::*;
 
-pub(super) fn open(app: App, server: String) {
-    app.open(format!("Edit {server}"), move || {
-        let server = StoredValue::new(server.clone());
-        let entry = Remote::new(app, None, move |admin| {
-            let server = server.get_value();
-            async move { admin.server_entry(server).await }
-        });
-        entry.view(move |entry| editor(app, server.get_value(), entry))
-    });
+#[component]
+pub(super) fn EditDialog(server: String) -> impl IntoView {
+    let (title, server) = (format!("Edit {server}"), StoredValue::new(server));
+    let entry = expect_context::<Hub>()
+        .resource(move || server.get_value(), |admin, server| admin.server_entry(server));
+    view! {
+        <Dialog title>
+            <Loaded resource=entry let:entry><Editor server entry=entry.get() /></Loaded>
+        </Dialog>
+    }
 }
 
-fn editor(app: App, server: String, entry: &ServerEntry) -> Element {
-    let (yaml, version) = (RwSignal::new(entry.yaml.clone()), entry.version.clone());
-    let save = move || {
-        let (server, entry) =
-            (server.clone(), ServerEntry { yaml: yaml.get(), version: version.clone() });
-        async move { app.admin().edit_server(server, entry).await.map(|_| app.close()) }
-    };
-    let variables = variables_in(&entry.yaml);
-    let set_buttons =
-        variables.into_iter().map(|name| set_variable(app, "button writes", name.into()));
-    form(app, "stack", save)
-        .child(field("Its entry in config.yaml", text_area("14", yaml)))
-        .child(entry.yaml.contains("HIDDEN_SECRET_").then(|| {
-            p("muted")
-                .child("Each HIDDEN_SECRET_… stands for a secret, which stays if you leave it so.")
-        }))
-        .child(div("actions").children(set_buttons).child(submit("Save")))
-}
-
-pub(super) fn remove(app: App, server: String) {
-    let consequence = "Its entry leaves config.yaml, its logins are dropped, and every agent loses its tools. \
-         Its secrets stay in the env file, and rules about it in the agents' files.";
-    confirm(app, format!("Remove {server}?"), consequence, "Remove server", move || {
-        let server = server.clone();
-        async move {
-            app.admin().remove_server(server.clone()).await?;
-            // Or its page would ask about it once more.
-            app.status.write().servers.retain(|name, _| *name != server);
-            Ok(())
+#[component]
+fn Editor(server: StoredValue<String>, entry: ServerEntry) -> impl IntoView {
+    let this = expect_context::<ThisDialog>();
+    let hides_secrets = entry.yaml.contains("HIDDEN_SECRET_");
+    let (yaml, version) = (RwSignal::new(entry.yaml), StoredValue::new(entry.version));
+    // What somebody else has saved since the edit began.
+    let theirs = RwSignal::new(None::<String>);
+    let save = expect_context::<Hub>().action(async move |admin| {
+        let (server, read) = (server.get_value(), version.get_value());
+        let edited = ServerEntry { yaml: yaml.get(), version: read.clone() };
+        let Err(error) = admin.edit_server(server.clone(), edited).await else {
+            this.close();
+            return Ok(());
+        };
+        match admin.server_entry(server).await {
+            Ok(now) if error.kind == ErrorKind::Conflict && now.version != read => {
+                version.try_set_value(now.version);
+                theirs.try_set(Some(now.yaml));
+                Ok(())
+            }
+            _ => Err(error),
         }
     });
+    let conflict = move |text: String| {
+        let take = move |_| yaml.set(theirs.write().take().unwrap_or_default());
+        let fix = move || view! { <button type="button" class="button small" on:click=take>"Start from it"</button> };
+        view! {
+            <div class="stack" role="alert">
+                <Callout tone=Tone::Warn fix>
+                    "Not saved: the entry has changed on disk, to the text below. Saving again puts yours in its place."
+                </Callout>
+                <Verbatim text />
+            </div>
+        }
+    };
+    let variables =
+        move || variables_in(&yaml.read()).into_iter().map(String::from).collect::<Vec<_>>();
+    view! {
+        <OperationForm action=save>
+            <Field label="Its entry in config.yaml"><TextArea value=yaml rows=14 /></Field>
+            {hides_secrets.then(|| view! {
+                <p class="muted">"Each HIDDEN_SECRET_… stands for a secret, which stays if you leave it so."</p>
+            })}
+            {move || theirs.get().map(conflict)}
+            <div class="actions">
+                <For each=variables key=String::clone let:variable><SetVariable variable class="button" /></For>
+                <button class="button primary">"Save"</button>
+            </div>
+        </OperationForm>
+    }
+}
+
+/// For a server that refuses its key: asks for a new one, or opens the entry if that does not name just one variable.
+#[component]
+pub(super) fn ChangeKey(server: String, class: &'static str) -> impl IntoView {
+    let dialogs = expect_context::<Dialogs>();
+    let open = expect_context::<Hub>().action(async move |admin| {
+        let (entry, server) = (admin.server_entry(server.clone()).await?, server.clone());
+        match Vec::from_iter(variables_in(&entry.yaml))[..] {
+            [only] => {
+                let variable = only.to_owned();
+                dialogs.open(move || view! { <VariableDialog variable=variable.clone() /> });
+            }
+            _ => dialogs.open(move || view! { <EditDialog server=server.clone() /> }),
+        }
+        Ok(())
+    });
+    view! { <ActionButton action=open class>"Set the key"</ActionButton> }
+}
+
+#[component]
+pub(super) fn RemoveDialog(server: String) -> impl IntoView {
+    let (hub, health) = (expect_context::<Hub>(), expect_context::<Health>());
+    let (this, address, title) =
+        (expect_context::<ThisDialog>(), Address::new(), format!("Remove {server}?"));
+    let remove = hub.action(async move |admin| {
+        admin.remove_server(server.clone()).await?;
+        // Or its page would ask about it once more.
+        health.status.write().servers.remove(&server);
+        address.go(hub.href("servers", &[]));
+        this.close();
+        Ok(())
+    });
+    view! {
+        <Confirm title verb="Remove server" action=remove>
+            <p>
+                "Its entry leaves config.yaml, its logins are dropped, and every agent loses its tools. \
+                 Its secrets stay in the env file, and rules about it in the agents' files."
+            </p>
+        </Confirm>
+    }
 }

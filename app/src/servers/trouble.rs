@@ -1,112 +1,85 @@
 //! Why a server is down, whom that affects, and the one button that mends it.
 
 use leptos::prelude::*;
-use somahub_api::{ErrorKind, Login, Secret, ServerState, ServerStatus};
+use somahub_api::{Millis, ServerState, ServerStatus};
 
+use super::edit::ChangeKey;
+use super::login::LogIn;
+use super::variable::SetVariable;
 use crate::format;
-use crate::html::{Element, div, live, p};
-use crate::state::App;
-use crate::widgets::*;
+use crate::state::Hub;
+use crate::widgets::{Fact, Sentence, TextFact, Verbatim};
 
-pub(super) fn trouble(app: App, server: &str, status: &ServerStatus) -> Option<Element> {
-    let retrying = status.state == ServerState::Pending && status.last_error.is_some();
-    let login = status
-        .can_log_in
-        .then(|| log_in(app, "button primary small writes", server, None).child("Log in"));
-    if !status.state.is_troubled() && !retrying {
-        let why = p("").child("A call needed more access than its login gives.");
-        return Some(div("trouble").child(why).child(div("actions").child(login?)));
+const FIX: &str = "button primary small writes";
+
+/// Nothing, while the server is well.
+#[component]
+pub(super) fn Trouble(server: String, status: Memo<ServerStatus>) -> impl IntoView {
+    let server = StoredValue::new(server);
+    let is_down = move || {
+        let status = status.read();
+        status.state.is_troubled()
+            || status.state == ServerState::Pending && status.last_error.is_some()
+    };
+    let can_log_in = move || status.read().can_log_in;
+    let key_is_refused =
+        move || matches!(status.read().http_status, Some(401 | 403)) && !can_log_in();
+    let needs_more = || view! { <p>"A call needed more access than its login gives."</p> };
+    view! {
+        <Show when=move || is_down() || can_log_in()>
+            <div class="trouble">
+                <Show when=is_down fallback=needs_more>
+                    {move || view! { <Cause status=status.get() /> <Reach status=status.get() /> }}
+                </Show>
+                <div class="actions">
+                    <Show when=can_log_in>
+                        <LogIn server=server.get_value() class=FIX>"Log in"</LogIn>
+                    </Show>
+                    <Show when=key_is_refused><ChangeKey server=server.get_value() class=FIX /></Show>
+                    <For each=move || status.get().missing_variables key=String::clone let:variable>
+                        <SetVariable variable class=FIX />
+                    </For>
+                </div>
+            </div>
+        </Show>
     }
-    let since = status.since.map(|time| live(move || since(app.clock.now() - time)));
-    let next_try = status.next_try_at.map(|time| {
-        live(move || match app.clock.now() {
-            now if now < time => format!("in {}", format::countdown(time, now)),
-            _ => "now".into(),
-        })
-    });
-    let affected =
-        (!status.affected_agents.is_empty()).then(|| status.affected_agents.join(", ").into());
-    let fixes = div("actions").child(login).children(
-        status
-            .missing_variables
-            .iter()
-            .map(|variable| set_variable(app, "button primary small writes", variable.clone())),
-    );
-    Some(
-        cause(status)
-            .child(facts(vec![("Down", since), ("Next try", next_try), ("Affects", affected)]))
-            .child(fixes),
-    )
 }
 
 /// What failed, for a server that is configured or only being tried.
-pub(super) fn cause(status: &ServerStatus) -> Element {
+#[component]
+pub(super) fn Cause(status: ServerStatus) -> impl IntoView {
     let step = [
-        status.stage.as_ref().map(|stage| format!("Failed at {stage}")),
+        status.stage.map(|stage| format!("Failed at {stage}")),
         status.http_status.map(|code| format!("HTTP {code}")),
         status.exit_code.map(|code| format!("exit code {code}")),
     ];
     let step = step.into_iter().flatten().collect::<Vec<_>>().join(" · ");
-    div("trouble")
-        .child((!step.is_empty()).then(|| p("trouble-step").child(step)))
-        .child(status.last_error.as_ref().map(|error| p("trouble-error").child(sentence(error))))
-        .child((!status.stderr_tail.is_empty()).then(|| verbatim(&status.stderr_tail.join("\n"))))
-}
-
-fn since(length: i64) -> String {
-    if length < format::MINUTE {
-        "for under a minute".into()
-    } else {
-        format!("for {}", format::period(length))
+    let log = status.stderr_tail.join("\n");
+    view! {
+        {(!step.is_empty()).then(|| view! { <p class="trouble-step">{step}</p> })}
+        {status.last_error.map(|text| view! { <p class="trouble-error"><Sentence text /></p> })}
+        {(!log.is_empty()).then(|| view! { <Verbatim text=log /> })}
     }
 }
 
-pub(super) fn log_in(
-    app: App,
-    class: &'static str,
-    server: &str,
-    agent: Option<String>,
-) -> Element {
-    let server = server.to_owned();
-    let start = move || {
-        let (server, agent) = (server.clone(), agent.clone());
-        async move {
-            let url = app.admin().start_login(server, Login { agent }).await?.url;
-            // The address comes from the server, and any other scheme could run script in this page.
-            if !url.starts_with("https://") && !url.starts_with("http://") {
-                return Err(
-                    ErrorKind::Upstream.because("The server's login address is not a web page.")
-                );
-            }
-            _ = location().assign(&url);
-            Ok(())
-        }
+/// For how long, until when, and for whom.
+#[component]
+fn Reach(status: ServerStatus) -> impl IntoView {
+    let clock = expect_context::<Hub>().clock;
+    let down = move |since: Millis| match clock.now() - since {
+        ..format::MINUTE => "for under a minute".into(),
+        length => format!("for {}", format::period(length)),
     };
-    action(app, class, start)
-}
-
-pub(super) fn set_variable(app: App, class: &'static str, variable: String) -> Element {
-    button(class).child(format!("Set {variable}")).on_click(move || {
-        let variable = variable.clone();
-        app.open(format!("Set {variable}"), move || {
-            let (variable, value) = (variable.clone(), RwSignal::new(String::new()));
-            let save = move || {
-                let (variable, secret) =
-                    (variable.clone(), Secret { value: filled(value).unwrap_or_default() });
-                async move { app.admin().set_secret(variable, secret).await.map(|_| app.close()) }
-            };
-            form(app, "stack narrow", save)
-                .child(field(
-                    "Value",
-                    text_input("mono", value)
-                        .attr("type", "password")
-                        .attr("required", "")
-                        .attr("autofocus", ""),
-                ))
-                .child(
-                    p("muted").child("It is saved in the home's env file, and never shown again."),
-                )
-                .child(div("actions").child(submit("Save")))
-        });
-    })
+    let next_try = move |time: Millis| match clock.now() {
+        now if now < time => format!("in {}", format::countdown(time, now)),
+        _ => "now".into(),
+    };
+    let affected = (!status.affected_agents.is_empty()).then(|| status.affected_agents.join(", "));
+    view! {
+        <dl class="facts">
+            {status.since.map(|since| view! { <Fact name="Down">{move || down(since)}</Fact> })}
+            {status.next_try_at.map(|time| view! { <Fact name="Next try">{move || next_try(time)}</Fact> })}
+            <TextFact name="Affects" text=affected />
+        </dl>
+    }
 }

@@ -1,49 +1,54 @@
 //! The dock: a tile for each page, with the number of things there that want attention.
 
 use leptos::prelude::*;
+use leptos_router::components::A;
+use somahub_api::Pulse;
 
-use crate::html::{Element, div, el, span};
-use crate::settings;
-use crate::state::{App, Page, Params, memo};
-use crate::widgets::{Icon, Tone, button};
+use crate::settings::SettingsDialog;
+use crate::state::Hub;
+use crate::widgets::{Dialogs, Icon, Shape};
 
-pub(super) fn dock(app: App) -> Element {
-    let settings = button("tile settings-tile")
-        .child(Icon::SETTINGS)
-        .child("Settings")
-        .on_click(move || settings::open(app));
-    el("nav", "dock")
-        .label("Pages")
-        .child(div("logo").attr("role", "img").label("somahub"))
-        .children(Page::ALL.map(|page| tile(app, page)))
-        .child(settings)
+#[component]
+pub(super) fn Dock() -> impl IntoView {
+    let dialogs = expect_context::<Dialogs>();
+    view! {
+        <nav class="dock" aria-label="Pages">
+            <div class="logo" role="img" aria-label="somahub"></div>
+            <Tile path="" shape=Shape::ABILITIES>"Abilities"</Tile>
+            <Tile path="servers" shape=Shape::SERVERS>
+                "Servers" <Badge tone="bad" meaning=" troubled" count=|latest| latest.troubled_count />
+            </Tile>
+            <Tile path="activity" shape=Shape::ACTIVITY>"Activity"</Tile>
+            <Tile path="inbox" shape=Shape::INBOX>
+                "Inbox" <Badge tone="plain" meaning=" waiting" count=|latest| latest.inbox_count />
+            </Tile>
+            <button type="button" class="tile settings-tile" on:click=move |_| dialogs.open(SettingsDialog)>
+                <Icon shape=Shape::SETTINGS />
+                "Settings"
+            </button>
+        </nav>
+    }
 }
 
-fn tile(app: App, page: Page) -> Element {
-    let pulse = app.poll.pulse;
-    let (icon, badge) = match page {
-        Page::Abilities => (Icon::ABILITIES, None),
-        Page::Servers => (
-            Icon::SERVERS,
-            Some(badge(Tone::Bad, " troubled", memo(move || pulse.read().troubled_count))),
-        ),
-        Page::Activity => (Icon::ACTIVITY, None),
-        Page::Inbox => (
-            Icon::INBOX,
-            Some(badge(Tone::Plain, " waiting", memo(move || pulse.read().inbox_count))),
-        ),
-    };
-    app.router
-        .link("tile", page, Params::default())
-        .bind("aria-current", move || (app.router.page.get() == page).then(|| "page".into()))
-        .child(icon)
-        .child(page.name())
-        .child(badge)
+#[component]
+fn Tile(path: &'static str, shape: Shape, children: Children) -> impl IntoView {
+    let href = expect_context::<Hub>().href(path, &[]);
+    view! {
+        <A href exact=true attr:class="tile">
+            <Icon shape />
+            {children()}
+        </A>
+    }
 }
 
-fn badge(tone: Tone, meaning: &'static str, count: Memo<u32>) -> Element {
-    tone.tint(span("badge"))
-        .flag("hidden", move || count.get() == 0)
-        .live(move || count.get().to_string())
-        .child(span("unseen").child(meaning))
+#[component]
+fn Badge(tone: &'static str, meaning: &'static str, count: fn(&Pulse) -> u32) -> impl IntoView {
+    let latest = expect_context::<Hub>().poll.latest;
+    let count = Memo::new(move |_| latest.with(count));
+    view! {
+        <span class="badge" data-tone=tone hidden=move || count.get() == 0>
+            {move || count.get().to_string()}
+            <span class="unseen">{meaning}</span>
+        </span>
+    }
 }

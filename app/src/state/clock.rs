@@ -16,15 +16,13 @@ pub(crate) struct Clock {
 
 impl Clock {
     pub(super) fn new(now: Millis) -> Self {
-        Self { now: RwSignal::new(now), skew: StoredValue::new(0) }
-    }
-
-    pub(super) fn start(self) {
-        self.adjust(self.peek());
-        set_interval(
-            move || self.now.set(browser::now() + self.skew.get_value()),
-            Duration::from_secs(1),
-        );
+        let clock = Self { now: RwSignal::new(now), skew: StoredValue::new(0) };
+        Effect::new(move || {
+            clock.adjust(now);
+            let tick = move || clock.now.set(browser::now() + clock.skew.get_value());
+            set_interval(tick, Duration::from_secs(1));
+        });
+        clock
     }
 
     pub(super) fn adjust(self, hub_now: Millis) {

@@ -1,27 +1,36 @@
 //! Tools and skills against agents, and the clicks that change them.
 //!
 //! A click shows at once. One worker then sends the clicks in order and reads the grid again, one request at a time,
-//! so no answer can overtake another. A click stays laid over its agent's column until a grid read after it arrives,
+//! so no answer can overtake another. A click stays laid over its agent's switches until a grid read after it arrives,
 //! or until it fails, which puts the eye back.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use leptos::prelude::*;
+use leptos::task::spawn_local;
 use somahub_api::{
-    ApiError, Changed, Grid, GridQuery, GroupKind, Revision, Rows, Switch, Toggle, Undo,
+    Agent, ApiError, Changed, Column, Grid, GridQuery, GroupKind, Revision, Rows, Switch, Toggle,
+    Undo,
 };
 
-use super::{App, Lane, Page, effect, replace, spawn};
+use super::hub::Hub;
+use super::signals::replace;
+use super::switches::Switches;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Matrix {
     pub(crate) rows: RwSignal<Arc<Rows>>,
     /// Changes only when an agent comes or goes.
-    pub(crate) lanes: RwSignal<Vec<Lane>>,
-    pub(crate) last_change: RwSignal<Option<Undo>>,
+    pub(crate) columns: RwSignal<Vec<Switches>>,
+    pub(crate) agents: Memo<Vec<String>>,
+    /// False until the first grid has arrived.
+    pub(crate) loaded: RwSignal<bool>,
+    /// This tab's changes that can be taken back, oldest first.
+    pub(crate) changes: RwSignal<Vec<Undo>>,
     /// Whether a click is still unconfirmed.
     pub(crate) saving: RwSignal<bool>,
+    hub: Hub,
     queue: StoredValue<Queue>,
 }
 
@@ -37,7 +46,7 @@ struct Queue {
 
 #[derive(Clone)]
 struct Click {
-    lane: Lane,
+    switches: Switches,
     skills: bool,
     toggle: Toggle,
 }
@@ -53,79 +62,80 @@ impl Click {
 }
 
 impl Matrix {
-    pub(super) fn new(grid: Option<Grid>) -> Self {
+    pub(crate) fn new(hub: Hub, grid: Option<Grid>) -> Self {
+        let columns = RwSignal::new(Vec::<Switches>::new());
         let matrix = Self {
             rows: RwSignal::default(),
-            lanes: RwSignal::default(),
-            last_change: RwSignal::new(None),
+            columns,
+            agents: Memo::new(move |_| {
+                columns.read().iter().map(|switches| switches.agent().to_owned()).collect()
+            }),
+            loaded: RwSignal::new(false),
+            changes: RwSignal::default(),
             saving: RwSignal::new(false),
+            hub,
             queue: StoredValue::default(),
         };
         if let Some(grid) = grid {
             matrix.take(grid);
         }
+        Effect::new(move || {
+            _ = (hub.poll.abilities.get(), hub.poll.recoveries.get());
+            matrix.refresh();
+        });
         matrix
     }
 
-    pub(super) fn follow(self, app: App) {
-        effect(move || {
-            app.poll.abilities.watch();
-            // Calls move only the times of last use, which one page shows.
-            if app.router.page.get() == Page::Abilities {
-                app.poll.activity.watch();
-            }
-            self.refresh(app);
+    /// Keeps the times of last use fresh while the calling component lives. Calls move nothing else here.
+    pub(crate) fn follow_calls(self) {
+        Effect::new(move || {
+            self.hub.poll.activity.get();
+            self.refresh();
         });
     }
 
-    pub(crate) fn lane(self, agent: &str) -> Option<Lane> {
-        self.lanes.read().iter().find(|lane| lane.name() == agent).cloned()
+    pub(crate) fn switches(self, agent: &str) -> Option<Switches> {
+        self.columns.read().iter().find(|switches| switches.agent() == agent).cloned()
     }
 
-    pub(crate) fn agents(self) -> Vec<String> {
-        self.lanes.read().iter().map(|lane| lane.name().to_owned()).collect()
+    /// Lists an agent that was just added, ahead of the grid that will have it.
+    pub(crate) fn expect(self, agent: Agent) {
+        if untrack(|| self.switches(&agent.name)).is_none() {
+            self.columns.write().push(Switches::new(Column { agent, ..Default::default() }));
+        }
     }
 
     /// Changes one agent's tools, or its skills, in one write.
-    pub(crate) fn click(self, app: App, lane: &Lane, skills: bool, toggle: Toggle) {
-        self.queue.write_value().clicks.push(Click { lane: lane.clone(), skills, toggle });
-        replace(self.last_change, None);
+    pub(crate) fn click(self, switches: &Switches, skills: bool, toggle: Toggle) {
+        self.queue.write_value().clicks.push(Click { switches: switches.clone(), skills, toggle });
         replace(self.saving, true);
-        replace(app.failure, None);
-        self.draw(lane);
-        self.refresh(app);
+        self.hub.failure.clear();
+        self.draw(switches);
+        self.refresh();
     }
 
-    /// Offers to undo a change that was not a click.
+    /// Offers to undo a change.
     pub(crate) fn changed(self, changed: Changed) {
-        if changed.undo.is_some() {
-            self.last_change.set(changed.undo);
-        }
+        self.changes.write().extend(changed.undo);
     }
 
-    pub(crate) fn undo(self, app: App) {
-        if let Some(undo) = self.last_change.try_update(Option::take).flatten() {
-            app.run(Box::pin(async move { app.admin().undo(undo).await.map(drop) }));
-        }
-    }
-
-    fn refresh(self, app: App) {
+    fn refresh(self) {
         let mut queue = self.queue.write_value();
         queue.stale = true;
         if !std::mem::replace(&mut queue.working, true) {
-            spawn(self.work(app));
+            spawn_local(self.work());
         }
     }
 
-    async fn work(self, app: App) {
+    async fn work(self) {
         loop {
             if let Some(click) =
                 self.queue.with_value(|queue| queue.clicks.get(queue.sent).cloned())
             {
-                self.send(app, click).await;
+                self.send(click).await;
             } else if std::mem::take(&mut self.queue.write_value().stale) {
-                match self.read(app).await {
-                    Err(error) if !app.note_link(&error) => app.fail(error),
+                match self.read().await {
+                    Err(error) if !self.hub.poll.note(&error) => self.hub.failure.set(error),
                     _ => {}
                 }
             } else {
@@ -135,12 +145,12 @@ impl Matrix {
         }
     }
 
-    async fn send(self, app: App, Click { lane, skills, toggle }: Click) {
-        let (admin, agent) = (app.admin(), lane.name().to_owned());
+    async fn send(self, Click { switches, skills, toggle }: Click) {
+        let (admin, agent) = (self.hub.admin(), switches.agent());
         let reply = if skills {
-            admin.toggle_skills(agent, toggle)
+            admin.toggle_skills(agent.to_owned(), toggle)
         } else {
-            admin.toggle_tools(agent, toggle)
+            admin.toggle_tools(agent.to_owned(), toggle)
         };
         match reply.await {
             Ok(changed) => {
@@ -149,15 +159,18 @@ impl Matrix {
             }
             Err(error) => {
                 self.queue.update_value(|queue| _ = queue.clicks.remove(queue.sent));
-                self.draw(&lane);
-                app.fail(error.kind.because(format!("Could not change {}: {error}", lane.name())));
+                self.draw(&switches);
+                self.hub.poll.note(&error);
+                self.hub
+                    .failure
+                    .set(error.kind.because(format!("Could not change {agent}: {error}")));
             }
         }
     }
 
-    async fn read(self, app: App) -> Result<(), ApiError> {
+    async fn read(self) -> Result<(), ApiError> {
         let known_rows = self.queue.read_value().rows_revision;
-        self.take(app.admin().grid(GridQuery { known_rows, ..Default::default() }).await?);
+        self.take(self.hub.admin().grid(GridQuery { known_rows, ..Default::default() }).await?);
         Ok(())
     }
 
@@ -166,31 +179,34 @@ impl Matrix {
             let mut queue = self.queue.write_value();
             queue.rows_revision = Some(grid.rows_revision);
             let sent = std::mem::take(&mut queue.sent);
-            queue.clicks.drain(..sent).map(|click| click.lane).collect()
+            queue.clicks.drain(..sent).map(|click| click.switches).collect()
         };
         let new_rows = grid.rows.is_some();
         if let Some(rows) = grid.rows {
             replace(self.rows, Arc::new(rows));
         }
-        let lanes = grid.columns.into_iter().map(|column| {
-            match untrack(|| self.lane(&column.agent.name)) {
-                Some(lane) => {
-                    if lane.take(column) || new_rows || confirmed.contains(&lane) {
-                        self.draw(&lane);
+        let columns = grid.columns.into_iter().map(|column| {
+            match untrack(|| self.switches(&column.agent.name)) {
+                Some(switches) => {
+                    if switches.take(column) || new_rows || confirmed.contains(&switches) {
+                        self.draw(&switches);
                     }
-                    lane
+                    switches
                 }
-                None => Lane::new(column),
+                None => Switches::new(column),
             }
         });
-        replace(self.lanes, lanes.collect());
+        replace(self.columns, columns.collect());
+        replace(self.loaded, true);
     }
 
     /// Clicks are kept by name, since rows may shift before they are confirmed.
-    fn draw(self, lane: &Lane) {
+    fn draw(self, switches: &Switches) {
         let rows = self.rows.get_untracked();
         let mut moved = Vec::new();
-        for click in self.queue.read_value().clicks.iter().filter(|click| click.lane == *lane) {
+        for click in
+            self.queue.read_value().clicks.iter().filter(|click| click.switches == *switches)
+        {
             let names: HashSet<&str> = click.toggle.names.iter().map(String::as_str).collect();
             let groups = rows
                 .groups
@@ -201,6 +217,6 @@ impl Matrix {
                 .filter(|&row| names.contains(&*rows.rows[row].name));
             moved.extend(named.map(|row| (row, click.switch())));
         }
-        lane.draw(&moved);
+        switches.draw(&moved);
     }
 }

@@ -1,93 +1,120 @@
 //! The one poll. It brings a few revision numbers, and only the views of a revision that moved fetch anything.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use leptos::prelude::*;
-use somahub_api::{Pulse, Revision};
+use leptos::task::spawn_local;
+use somahub_api::{Admin, ApiError, ErrorKind, Pulse, Revision};
 
-use super::{App, memo, replace, spawn};
+use super::signals::replace;
 
 const PERIOD: Duration = Duration::from_secs(2);
+/// A tab in the background polls once in so many periods, for the count in its title.
+const BACKGROUND_PERIODS: u32 = 5;
 /// A hub that leaves this many polls open is as good as gone.
 const MOST_UNANSWERED: u32 = 3;
 
+/// How this page stands with the hub.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Link {
+    Up,
+    Down,
+    LoggedOut,
+}
+
+impl Link {
+    /// What `error` says of the link, unless it is about the request.
+    pub(crate) fn after(error: &ApiError) -> Option<Self> {
+        match error.kind {
+            ErrorKind::Unreachable => Some(Self::Down),
+            ErrorKind::Unauthorized => Some(Self::LoggedOut),
+            _ => None,
+        }
+    }
+}
+
+/// A resource that has one of the four revisions in its source is read again when that topic changes.
 #[derive(Clone, Copy)]
 pub(crate) struct Poll {
-    pub(crate) pulse: RwSignal<Pulse>,
-    pub(crate) unreachable: RwSignal<bool>,
-    pub(crate) abilities: Topic,
-    pub(crate) servers: Topic,
-    pub(crate) activity: Topic,
-    pub(crate) inbox: Topic,
-    /// Counts the returns from an outage, after which everything is read again.
-    recoveries: RwSignal<u32>,
+    pub(crate) abilities: Memo<Revision>,
+    pub(crate) servers: Memo<Revision>,
+    pub(crate) activity: Memo<Revision>,
+    pub(crate) inbox: Memo<Revision>,
+    pub(crate) latest: RwSignal<Pulse>,
+    pub(crate) link: RwSignal<Link>,
+    /// Notifies when the link is back, after which everything is read again.
+    pub(crate) recoveries: RwSignal<u32>,
+    admin: StoredValue<Arc<dyn Admin>>,
     unanswered: StoredValue<u32>,
 }
 
-/// One of the things that the pulse has a revision for.
-#[derive(Clone, Copy)]
-pub(crate) struct Topic(Memo<(Revision, u32)>);
-
-impl Topic {
-    /// Makes the calling effect run again when the topic changes.
-    pub(crate) fn watch(self) {
-        self.0.get();
-    }
-}
-
 impl Poll {
-    pub(super) fn new(pulse: Pulse) -> Self {
-        let (pulse, recoveries) = (RwSignal::new(pulse), RwSignal::new(0));
-        let topic = |revision: fn(&Pulse) -> Revision| {
-            Topic(memo(move || (revision(&pulse.read()), recoveries.get())))
-        };
-        Self {
-            pulse,
-            recoveries,
-            abilities: topic(|pulse| pulse.abilities),
-            servers: topic(|pulse| pulse.servers),
-            activity: topic(|pulse| pulse.activity),
-            inbox: topic(|pulse| pulse.inbox),
-            unreachable: RwSignal::new(false),
+    pub(super) fn new(admin: StoredValue<Arc<dyn Admin>>, first: Pulse) -> Self {
+        let latest = RwSignal::new(first);
+        let topic = |revision: fn(&Pulse) -> Revision| Memo::new(move |_| latest.with(revision));
+        let poll = Self {
+            abilities: topic(|latest| latest.abilities),
+            servers: topic(|latest| latest.servers),
+            activity: topic(|latest| latest.activity),
+            inbox: topic(|latest| latest.inbox),
+            latest,
+            link: RwSignal::new(Link::Up),
+            recoveries: RwSignal::new(0),
+            admin,
             unanswered: StoredValue::new(0),
-        }
-    }
-
-    pub(super) fn start(self, app: App) {
-        let tick = move || {
-            if document().hidden() {
-                return;
-            }
-            if self.unanswered.get_value() >= MOST_UNANSWERED {
-                return replace(self.unreachable, true);
-            }
-            self.unanswered.update_value(|count| *count += 1);
-            spawn(async move {
-                self.read(app).await;
-                self.unanswered.update_value(|count| *count -= 1);
-            });
         };
-        set_interval(tick, PERIOD);
-        window_event_listener_untyped("visibilitychange", move |_| tick());
+        Effect::new(move || poll.start());
+        poll
     }
 
-    pub(crate) fn now(self, app: App) {
-        spawn(self.read(app));
+    /// Polls without waiting for the next period.
+    pub(crate) fn now(self) {
+        spawn_local(self.read());
     }
 
-    async fn read(self, app: App) {
-        match app.admin().pulse().await {
-            Ok(pulse) => {
-                replace(self.pulse, pulse);
-                if self.unreachable.get_untracked() {
-                    self.unreachable.set(false);
+    /// Takes note of an error that is about the link, and says whether this is one.
+    pub(super) fn note(self, error: &ApiError) -> bool {
+        Link::after(error).map(|link| replace(self.link, link)).is_some()
+    }
+
+    fn start(self) {
+        let periods = std::cell::Cell::new(0_u32);
+        let each_period = move || {
+            periods.set(periods.get().wrapping_add(1));
+            if !document().hidden() || periods.get().is_multiple_of(BACKGROUND_PERIODS) {
+                self.tick();
+            }
+        };
+        set_interval(each_period, PERIOD);
+        window_event_listener_untyped("visibilitychange", move |_| {
+            if !document().hidden() {
+                self.tick();
+            }
+        });
+    }
+
+    fn tick(self) {
+        if self.unanswered.get_value() >= MOST_UNANSWERED {
+            return replace(self.link, Link::Down);
+        }
+        self.unanswered.update_value(|count| *count += 1);
+        spawn_local(async move {
+            self.read().await;
+            self.unanswered.update_value(|count| *count -= 1);
+        });
+    }
+
+    async fn read(self) {
+        match self.admin.get_value().pulse().await {
+            Ok(latest) => {
+                replace(self.latest, latest);
+                if self.link.get_untracked() != Link::Up {
+                    self.link.set(Link::Up);
                     self.recoveries.update(|count| *count += 1);
                 }
             }
-            Err(error) => {
-                app.note_link(&error);
-                replace(self.unreachable, true);
-            }
+            Err(error) => replace(self.link, Link::after(&error).unwrap_or(Link::Down)),
         }
     }
 }

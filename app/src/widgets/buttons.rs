@@ -2,104 +2,112 @@
 //!
 //! The class `writes` marks a control that changes something; the style sheet hides it from a read-only operator.
 
+use leptos::ev::{MouseEvent, SubmitEvent};
 use leptos::prelude::*;
-use somahub_api::{ApiError, ErrorKind};
+use somahub_api::ErrorKind;
 
-use super::Icon;
+use super::icon::{Icon, Shape};
 use crate::browser;
-use crate::html::{Element, Node, Text, el};
-use crate::state::{App, Task};
+use crate::state::{Hub, Operation};
 
-pub(crate) fn button(class: &'static str) -> Element {
-    el("button", class).attr("type", "button")
+/// Whether a click is the second of a double-click, by when the button may mean something else.
+pub(crate) fn is_repeat(click: &MouseEvent) -> bool {
+    click.detail() > 1
 }
 
-/// Gives a button that shows only an icon its name, for the eye and for the ear.
-pub(crate) fn icon_button(button: Element, icon: Icon, label: impl Into<Text>) -> Element {
-    let label = label.into();
-    button.attr("title", label.clone()).label(label).child(icon)
+/// Dispatches `action`, unless it is still running.
+pub(crate) fn start(action: Operation) {
+    if !action.pending().get_untracked() {
+        action.dispatch(());
+    }
 }
 
-/// A button that runs `task`, and is busy until that ends.
-pub(crate) fn action<F>(app: App, class: &'static str, task: impl Fn() -> F + 'static) -> Element
-where
-    F: Future<Output = Result<(), ApiError>> + 'static,
-{
-    one_at_a_time(app, button(class), "click", Box::new(move || Box::pin(task())))
-}
-
-/// A form that runs `task` when it is submitted.
-pub(crate) fn form<F>(app: App, class: &'static str, task: impl Fn() -> F + 'static) -> Element
-where
-    F: Future<Output = Result<(), ApiError>> + 'static,
-{
-    one_at_a_time(app, el("form", class), "submit", Box::new(move || Box::pin(task())))
-}
-
-pub(crate) fn submit(label: impl Into<Node>) -> Element {
-    el("button", "button primary").attr("type", "submit").child(label)
-}
-
-fn one_at_a_time(
-    app: App,
-    element: Element,
-    event: &'static str,
-    task: Box<dyn Fn() -> Task>,
-) -> Element {
-    let busy = RwSignal::new(false);
-    element.state("aria-busy", move || busy.get()).on(event, move |event| {
-        event.prevent_default();
-        if busy.get() {
-            return;
-        }
-        busy.set(true);
-        let task = task();
-        app.run(Box::pin(async move {
-            let outcome = task.await;
-            busy.try_set(false);
-            outcome
-        }));
-    })
-}
-
-pub(crate) fn copy_button(app: App, text: String) -> Element {
-    let copied = RwSignal::new(false);
-    let copy = move || {
-        let text = text.clone();
-        async move {
-            if !browser::copy(&text).await {
-                return Err(ErrorKind::Forbidden
-                    .because("The browser refused. Select the text and copy it."));
+/// A button that runs `action`, and is busy until that ends.
+#[component]
+pub(crate) fn ActionButton(
+    action: Operation,
+    #[prop(into, default = "button".into())] class: TextProp,
+    /// Its name, where the content does not give one.
+    #[prop(optional, into)]
+    label: Option<String>,
+    #[prop(optional, into)] disabled: Signal<bool>,
+    #[prop(optional)] children: Option<Children>,
+) -> impl IntoView {
+    let pending = action.pending();
+    view! {
+        <button
+            type="button"
+            class=move || class.get()
+            aria-label=label.clone()
+            title=label
+            aria-busy=move || pending.get().to_string()
+            disabled=move || disabled.get()
+            on:click=move |click| {
+                if !is_repeat(&click) {
+                    start(action);
+                }
             }
-            copied.try_set(true);
-            Ok(())
-        }
-    };
-    action(app, "button small", copy)
-        .live(move || if copied.get() { Icon::CHECK } else { Icon::COPY })
-        .live(move || if copied.get() { "Copied" } else { "Copy" })
+        >
+            {children.map(|children| children())}
+        </button>
+    }
 }
 
-/// Asks before something that cannot be undone, then does it.
-pub(crate) fn confirm<F>(
-    app: App,
-    title: String,
-    consequence: &'static str,
-    verb: &'static str,
-    task: impl Fn() -> F + Clone + Send + Sync + 'static,
-) where
-    F: Future<Output = Result<(), ApiError>> + 'static,
-{
-    app.open(title, move || {
-        let task = task.clone();
-        let go = action(app, "button danger", move || {
-            let task = task();
-            async move { task.await.map(|()| app.close()) }
-        });
-        let cancel =
-            button("button").attr("autofocus", "").child("Cancel").on_click(move || app.close());
-        el("div", "stack narrow")
-            .child(el("p", "").child(consequence))
-            .child(el("div", "actions").child(cancel).child(go.child(verb)))
+/// A form that runs `action` when it is submitted.
+#[component]
+pub(crate) fn OperationForm(
+    action: Operation,
+    #[prop(default = "stack")] class: &'static str,
+    children: Children,
+) -> impl IntoView {
+    let pending = action.pending();
+    let submit = move |event: SubmitEvent| {
+        event.prevent_default();
+        start(action);
+    };
+    view! {
+        <form class=class aria-busy=move || pending.get().to_string() on:submit=submit>
+            {children()}
+        </form>
+    }
+}
+
+/// A button that shows only an icon, and has its name for the eye and for the ear.
+#[component]
+pub(crate) fn IconButton(
+    shape: Shape,
+    label: &'static str,
+    #[prop(optional)] writes: bool,
+    #[prop(into)] on_click: Callback<()>,
+) -> impl IntoView {
+    view! {
+        <button
+            type="button"
+            class=if writes { "icon-button writes" } else { "icon-button" }
+            aria-label=label
+            title=label
+            on:click=move |_| on_click.run(())
+        >
+            <Icon shape />
+        </button>
+    }
+}
+
+#[component]
+pub(crate) fn CopyButton(text: String) -> impl IntoView {
+    let copied = RwSignal::new(false);
+    let copy = expect_context::<Hub>().action(async move |_| {
+        if !browser::copy(&text).await {
+            return Err(
+                ErrorKind::Forbidden.because("The browser refused. Select the text and copy it.")
+            );
+        }
+        Ok(copied.try_set(true))
     });
+    view! {
+        <ActionButton action=copy class="button small">
+            {move || view! { <Icon shape=if copied.get() { Shape::CHECK } else { Shape::COPY } /> }}
+            {move || if copied.get() { "Copied" } else { "Copy" }}
+        </ActionButton>
+    }
 }

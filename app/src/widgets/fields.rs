@@ -2,29 +2,31 @@
 
 use leptos::prelude::*;
 
-use super::button;
-use crate::html::{Element, Node, div, el, span};
-
 /// A control under its label.
-pub(crate) fn field(label: impl Into<Node>, control: impl Into<Node>) -> Element {
-    el("label", "field").child(span("field-name").child(label)).child(control)
+#[component]
+pub(crate) fn Field(#[prop(into)] label: String, children: Children) -> impl IntoView {
+    view! {
+        <label class="field">
+            <span class="field-name">{label}</span>
+            {children()}
+        </label>
+    }
 }
 
-pub(crate) fn text_input(class: &'static str, text: RwSignal<String>) -> Element {
-    typed(el("input", class), text)
+/// One line of text, which the browser neither corrects nor remembers.
+#[component]
+pub(crate) fn TextInput(
+    value: RwSignal<String>,
+    #[prop(default = "mono")] class: &'static str,
+) -> impl IntoView {
+    view! { <input class=class spellcheck="false" autocomplete="off" autocapitalize="off" bind:value=value /> }
 }
 
-pub(crate) fn text_area(rows: &'static str, text: RwSignal<String>) -> Element {
-    typed(el("textarea", "mono").attr("rows", rows), text)
-}
-
-fn typed(control: Element, text: RwSignal<String>) -> Element {
-    control
-        .attr("spellcheck", "false")
-        .attr("autocomplete", "off")
-        .attr("autocapitalize", "off")
-        .value(move || text.get())
-        .on("input", move |event| text.set(event_target_value(&event)))
+/// Any number of lines, of which at least `rows` show.
+#[component]
+pub(crate) fn TextArea(value: RwSignal<String>, rows: usize) -> impl IntoView {
+    let rows = move || value.read().split('\n').count().clamp(rows, rows.max(12)).to_string();
+    view! { <textarea class="mono" rows=rows spellcheck="false" autocapitalize="off" bind:value=value></textarea> }
 }
 
 /// The text that was typed, unless it is blank.
@@ -45,54 +47,72 @@ pub(crate) fn named(none: Option<&str>, names: Vec<String>) -> Choices {
     none.into_iter().chain(names.into_iter().map(|name| (name.clone(), name))).collect()
 }
 
-pub(crate) fn select(
-    choices: Choices,
-    chosen: Signal<String>,
-    choose: impl Fn(String) + 'static,
-) -> Element {
-    let option = |(value, label): (String, String)| {
-        el("option", "")
-            .attr("value", value.clone())
-            .chosen("selected", move || *chosen.read() == value)
-            .child(label)
+#[component]
+pub(crate) fn Select(
+    #[prop(into)] choices: Signal<Choices>,
+    #[prop(into)] value: Signal<String>,
+    #[prop(into)] set: SignalSetter<String>,
+    /// Its name, where no `<Field>` gives one.
+    #[prop(optional)]
+    label: Option<&'static str>,
+) -> impl IntoView {
+    let option = move |(own, text): (String, String)| {
+        let attribute = own.clone();
+        let selected = Signal::derive(move || *value.read() == own);
+        view! { <option value=attribute selected=selected prop:selected=selected>{text}</option> }
     };
-    el("select", "")
-        .on("change", move |event| choose(event_target_value(&event)))
-        .children(choices.into_iter().map(option))
-}
-
-pub(crate) fn select_into(choices: Choices, chosen: RwSignal<String>) -> Element {
-    select(choices, chosen.into(), move |value| chosen.set(value))
+    view! {
+        <select aria-label=label on:change=move |event| set.set(event_target_value(&event))>
+            <For each=move || choices.get() key=Clone::clone children=option />
+        </select>
+    }
 }
 
 /// A row of buttons of which one is pressed.
-pub(crate) fn segments(
+#[component]
+pub(crate) fn Segments(
     label: &'static str,
     choices: Choices,
-    chosen: Signal<String>,
-    choose: impl Fn(String) + Copy + 'static,
-) -> Element {
-    div("segments").attr("role", "group").label(label).children(choices.into_iter().map(
-        |(value, label)| {
-            let own = value.clone();
-            button("")
-                .state("aria-pressed", move || *chosen.read() == own)
-                .child(label)
-                .on_click(move || choose(value.clone()))
-        },
-    ))
+    #[prop(into)] value: Signal<String>,
+    #[prop(into)] set: SignalSetter<String>,
+) -> impl IntoView {
+    let button = |(own, text): (String, String)| {
+        let own = StoredValue::new(own);
+        view! {
+            <button
+                type="button"
+                aria-pressed=move || (*value.read() == *own.read_value()).to_string()
+                on:click=move |_| set.set(own.get_value())
+            >
+                {text}
+            </button>
+        }
+    };
+    view! {
+        <div class="segments" role="group" aria-label=label>
+            {choices.into_iter().map(button).collect_view()}
+        </div>
+    }
 }
 
-/// A checkbox that keeps `member` in or out of `set`.
-pub(crate) fn member_checkbox(set: RwSignal<Vec<String>>, member: String) -> Element {
-    let own = member.clone();
-    el("input", "")
-        .attr("type", "checkbox")
-        .chosen("checked", move || set.read().contains(&own))
-        .on("change", move |event| {
-            set.update(|set| {
-                set.retain(|other| *other != member);
-                set.extend(event_target_checked(&event).then(|| member.clone()));
-            });
-        })
+/// A checkbox with its label, which keeps `member` in or out of `set`.
+#[component]
+pub(crate) fn MemberCheckbox(
+    set: RwSignal<Vec<String>>,
+    member: String,
+    children: Children,
+) -> impl IntoView {
+    let member = StoredValue::new(member);
+    let change = move |event| {
+        set.update(|set| {
+            set.retain(|other| *other != *member.read_value());
+            set.extend(event_target_checked(&event).then(|| member.get_value()));
+        });
+    };
+    view! {
+        <label class="check">
+            <input type="checkbox" prop:checked=move || set.read().contains(&member.read_value()) on:change=change />
+            {children()}
+        </label>
+    }
 }

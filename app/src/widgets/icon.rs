@@ -2,12 +2,10 @@
 
 use leptos::prelude::*;
 
-use crate::html::Node;
-
 #[derive(Clone, Copy)]
-pub(crate) struct Icon(&'static str);
+pub(crate) struct Shape(&'static str);
 
-impl Icon {
+impl Shape {
     pub(crate) const ABILITIES: Self = Self(
         "M4 7h9m4 0h3M4 17h3m4 0h9M15 5a2 2 0 1 0 0 4 2 2 0 0 0 0-4ZM9 15a2 2 0 1 0 0 4 2 2 0 0 0 0-4Z",
     );
@@ -42,10 +40,11 @@ impl Icon {
     pub(crate) const DOWNLOAD: Self = Self("M12 4v11m-4.5-4.5L12 15l4.5-4.5M5 19.5h14");
 }
 
-impl From<Icon> for Node {
-    fn from(Icon(path): Icon) -> Self {
-        view! { <svg class="icon" viewBox="0 0 24 24" aria-hidden="true"><path d=path /></svg> }
-            .into_any()
-            .into()
+#[component]
+pub(crate) fn Icon(shape: Shape) -> impl IntoView {
+    view! {
+        <svg class="icon" viewBox="0 0 24 24" aria-hidden="true">
+            <path d=shape.0 />
+        </svg>
     }
 }

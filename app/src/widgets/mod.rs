@@ -1,10 +1,16 @@
-//! The small parts that every page is made of.
+//! The small components that every page is made of.
 
 mod buttons;
+mod dialog;
 mod fields;
 mod icon;
-mod paced;
+mod keyed;
+mod loaded;
 mod plot;
+mod steady;
 mod text;
 
-pub(crate) use self::{buttons::*, fields::*, icon::*, paced::paced, plot::plots, text::*};
+pub use self::text::Sentence;
+pub(crate) use self::{
+    buttons::*, dialog::*, fields::*, icon::*, keyed::*, loaded::*, plot::*, steady::*, text::*,
+};

@@ -3,15 +3,14 @@
 use leptos::prelude::*;
 use somahub_api::{Millis, Plot, Point};
 
-use super::Tone;
 use crate::format;
-use crate::html::{Element, div, el, span};
 
 const HEIGHT: u64 = 100;
 const BAR: usize = 8;
 const GAP: usize = 2;
 
-pub(crate) fn plots(plot: &Plot) -> Element {
+#[component]
+pub(crate) fn Plots(plot: Plot) -> impl IntoView {
     let total = |count: fn(&Point) -> u32| {
         plot.points.iter().map(|point| u64::from(count(point))).sum::<u64>()
     };
@@ -30,35 +29,52 @@ pub(crate) fn plots(plot: &Plot) -> Element {
         None => ("–".into(), "–".into(), "no calls".into()),
     };
     let series = |value: fn(&Point) -> u64| plot.points.iter().map(value).collect::<Vec<_>>();
-    div("plots")
-        .child(figure(
-            "Calls",
-            format::number(calls),
-            format!("over {period}"),
-            &series(|point| point.calls.into()),
-        ))
-        .child(Tone::Bad.tint(figure(
-            "Error rate",
-            rate,
-            format::count(errors, "error"),
-            &series(|point| point.errors.into()),
-        )))
-        .child(figure(
-            "Mean latency",
-            mean,
-            worst,
-            &series(|point| (point.mean_ms * 1000.0) as u64),
-        ))
+    view! {
+        <div class="plots">
+            <Figure
+                name="Calls"
+                value=format::number(calls)
+                remark=format!("over {period}")
+                series=series(|point| point.calls.into())
+            />
+            <Figure
+                name="Error rate"
+                value=rate
+                remark=format::count(errors, "error")
+                series=series(|point| point.errors.into())
+                tone="bad"
+            />
+            <Figure
+                name="Mean latency"
+                value=mean
+                remark=worst
+                series=series(|point| (point.mean_ms * 1000.0) as u64)
+            />
+        </div>
+    }
 }
 
-fn figure(name: &str, value: String, remark: String, series: &[u64]) -> Element {
-    let caption = el("figcaption", "")
-        .child(span("eyebrow").child(name))
-        .child(el("strong", "").child(value))
-        .child(span("muted").child(remark));
+#[component]
+fn Figure(
+    name: &'static str,
+    value: String,
+    remark: String,
+    series: Vec<u64>,
+    #[prop(optional)] tone: Option<&'static str>,
+) -> impl IntoView {
     let frame = format!("0 0 {} {HEIGHT}", series.len().max(1) * (BAR + GAP));
-    let picture = view! { <svg viewBox=frame preserveAspectRatio="none" aria-hidden="true"><path d=bars(series) /></svg> };
-    el("figure", "plot").child(caption).child(picture.into_any())
+    view! {
+        <figure class="plot" data-tone=tone>
+            <figcaption>
+                <span class="eyebrow">{name}</span>
+                <strong>{value}</strong>
+                <span class="muted">{remark}</span>
+            </figcaption>
+            <svg viewBox=frame preserveAspectRatio="none" aria-hidden="true">
+                <path d=bars(&series) />
+            </svg>
+        </figure>
+    }
 }
 
 /// One bar a value, scaled to the largest. Anything above zero stays visible.

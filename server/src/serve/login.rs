@@ -32,9 +32,12 @@ struct Link {
     code: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Credentials {
     token: String,
+    /// The page that was asked for, below the base.
+    #[serde(default)]
+    next: String,
 }
 
 async fn with_code(
@@ -47,31 +50,43 @@ async fn with_code(
         code.as_deref().and_then(|code| hub.authenticator().redeem_login_code(code, None))
     {
         let encrypted = site.is_encrypted(&request);
-        return log_in(&shared, &operator, encrypted).await;
+        return log_in(&shared, &operator, "", encrypted).await;
     }
     if operators::identify(&shared, request.headers()).is_some() {
         return Redirect::to(&site.base).into_response();
     }
     let spent = "This link has been used or has expired. `somahub open` makes a new one.";
-    ui::login_page(&site.base, code.map(|_| spent))
+    ui::login_page(&site.base, "", code.map(|_| spent))
 }
 
 async fn with_token(State(shared): State<Arc<Shared>>, request: Request) -> Response {
     let encrypted = shared.site.is_encrypted(&request);
     let form = Form::<Credentials>::from_request(request, &()).await;
-    match form.ok().and_then(|form| shared.hub.authenticator().operator(form.token.trim(), None)) {
-        Some(operator) => log_in(&shared, &operator, encrypted).await,
-        None => ui::login_page(&shared.site.base, Some("That is not an admin token of this hub.")),
+    let Credentials { token, next } = form.map(|Form(form)| form).unwrap_or_default();
+    let next = if is_page(&next) { &next } else { "" };
+    match shared.hub.authenticator().operator(token.trim(), None) {
+        Some(operator) => log_in(&shared, &operator, next, encrypted).await,
+        None => {
+            ui::login_page(&shared.site.base, next, Some("That is not an admin token of this hub."))
+        }
     }
+}
+
+/// Whether `next` stays on this hub when it is put after the base, which `/host` and `\host` would not.
+fn is_page(next: &str) -> bool {
+    let (page, query) = next.split_once('?').unwrap_or((next, ""));
+    page.bytes().all(|byte| byte.is_ascii_alphanumeric())
+        && query.bytes().all(|byte| byte.is_ascii_graphic())
 }
 
 async fn log_in(
     Shared { hub, site, .. }: &Shared,
     operator: &Operator,
+    next: &str,
     encrypted: bool,
 ) -> Response {
     match hub.authenticator().start_session(operator).await {
-        Ok(login) => home_with_cookie(site, &login, COOKIE_SECONDS, encrypted),
+        Ok(login) => page_with_cookie(site, next, &login, COOKIE_SECONDS, encrypted),
         Err(error) => failure(site, "The login could not be saved", &error),
     }
 }
@@ -87,21 +102,30 @@ async fn log_out(State(shared): State<Arc<Shared>>, request: Request) -> Respons
             return failure(site, "You are still logged in", &error);
         }
     }
-    home_with_cookie(site, "", 0, site.is_encrypted(&request))
+    page_with_cookie(site, "", "", 0, site.is_encrypted(&request))
 }
 
 fn failure(site: &Site, title: &str, error: &dyn Error) -> Response {
     ui::notice_page(&site.base, StatusCode::INTERNAL_SERVER_ERROR, title, &error.to_string())
 }
 
-fn home_with_cookie(site: &Site, login: &str, seconds: u32, encrypted: bool) -> Response {
+fn page_with_cookie(
+    site: &Site,
+    page: &str,
+    login: &str,
+    seconds: u32,
+    encrypted: bool,
+) -> Response {
     let name = operators::cookie_name(site);
     let path = if site.base == "/" { "/" } else { site.base.trim_end_matches('/') };
     let secure = if encrypted { "; Secure" } else { "" };
     // Under `Strict`, the way back from an OAuth login would end on the login page.
     let cookie =
         format!("{name}={login}; Path={path}; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}");
-    ([(SET_COOKIE, &*cookie), (CACHE_CONTROL, "no-store")], Redirect::to(&site.base))
+    (
+        [(SET_COOKIE, &*cookie), (CACHE_CONTROL, "no-store")],
+        Redirect::to(&format!("{}{page}", site.base)),
+    )
         .into_response()
 }
 
@@ -114,7 +138,10 @@ async fn oauth_callback(
     let base = &shared.site.base;
     let uses_window = operators::identify(&shared, request.headers()).is_some();
     match shared.admin.finish_login(&query.unwrap_or_default()).await {
-        Ok(_) if uses_window => Redirect::to(&format!("{base}servers")).into_response(),
+        Ok(login) if uses_window => {
+            Redirect::to(&format!("{base}servers?server={}&login=done", login.server))
+                .into_response()
+        }
         Ok(login) => {
             let title = format!("Logged in to {}", login.server);
             ui::notice_page(base, StatusCode::OK, &title, "You can close this tab.")

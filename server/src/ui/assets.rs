@@ -41,9 +41,13 @@ macro_rules! asset {
     };
 }
 
+/// As Leptos's hydration script asks for it, which differs in a build by cargo-leptos.
+const WASM: &str =
+    if option_env!("LEPTOS_OUTPUT_NAME").is_some() { "somahub.wasm" } else { "somahub_bg.wasm" };
+
 static ASSETS: [Asset; 4] = [
     asset!("somahub.js", "text/javascript; charset=utf-8"),
-    asset!("somahub_bg.wasm", "application/wasm"),
+    Asset { name: WASM, ..asset!("somahub_bg.wasm", "application/wasm") },
     asset!("somahub.css", "text/css; charset=utf-8"),
     asset!("icon.svg", "image/svg+xml"),
 ];

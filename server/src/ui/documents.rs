@@ -10,13 +10,15 @@ use axum::http::header::{
 use axum::response::{Html, IntoResponse, Response};
 use leptos::nonce::Nonce;
 use leptos::prelude::*;
+use leptos_meta::MetaTags;
+use leptos_router::location::RequestUrl;
 use somahub_api::Admin;
-use somahub_app::Boot;
+use somahub_app::{App, Boot, Sentence};
 
 use super::assets;
 
 /// Nothing loads from elsewhere, no style is inline, and no other site may frame the page.
-const POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self' data:; connect-src 'self'; \
+const POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self' data:; media-src data:; \
                       form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
 pub(super) async fn window(
@@ -25,41 +27,42 @@ pub(super) async fn window(
     boot: Boot,
     request: Request,
 ) -> Response {
-    let state = match boot.to_script() {
-        Ok(state) => state,
-        Err(error) => {
-            return notice_page(
-                base,
-                StatusCode::INTERNAL_SERVER_ERROR,
-                "This page could not be made",
-                &error.to_string(),
-            );
-        }
-    };
     let nonce = Nonce::new();
-    let policy = format!("{POLICY}; script-src 'self' 'nonce-{nonce}' 'wasm-unsafe-eval'");
-    let base = base.to_owned();
-    let page = move || {
-        let scripts = view! {
-            <script type="application/json" id=Boot::ELEMENT inner_html=state.clone() />
-            <HydrationScripts options=assets::OPTIONS.clone() root=base.trim_end_matches('/') />
-        };
-        document(
-            &base,
-            boot.title(),
-            scripts.into_any(),
-            somahub_app::window(admin.clone(), boot.clone()),
-        )
+    // `cargo leptos watch` tells the page to reload through a socket of its own.
+    let watching = cfg!(debug_assertions) && std::env::var_os("LEPTOS_WATCH").is_some();
+    let reloads = if watching { " ws:" } else { "" };
+    let policy = format!(
+        "{POLICY}; connect-src 'self'{reloads}; script-src 'self' 'nonce-{nonce}' 'wasm-unsafe-eval'"
+    );
+    let (base, root) = (base.to_owned(), base.trim_end_matches('/').to_owned());
+    // The router matches the address that the browser has, and a proxy may have taken the base off.
+    let url = RequestUrl::new(&format!("{root}{}", target(&request)));
+    let context = move || {
+        provide_context(nonce.clone());
+        provide_context(url.clone());
+        provide_context(admin.clone());
+        provide_context(boot.clone());
     };
-    let render =
-        leptos_axum::render_app_async_with_context(move || provide_context(nonce.clone()), page);
-    guarded(&policy, render(request).await)
+    let page = move || {
+        let head = view! {
+            <AutoReload options=assets::OPTIONS.clone() disable_watch=!watching />
+            <HydrationScripts options=assets::OPTIONS.clone() root=root.clone() />
+            <MetaTags />
+        };
+        document(&base, head.into_any(), view! { <App /> }.into_any())
+    };
+    guarded(&policy, leptos_axum::render_app_async_with_context(context, page)(request).await)
 }
 
-/// Asks for the admin token. It needs no script.
-pub(crate) fn login_page(base: &str, error: Option<&str>) -> Response {
+/// The path below the base, and the query.
+pub(super) fn target(request: &Request) -> &str {
+    request.uri().path_and_query().map_or("/", |target| target.as_str())
+}
+
+/// Asks for the admin token, and then goes to `next`, below the base. It needs no script.
+pub(crate) fn login_page(base: &str, next: &str, error: Option<&str>) -> Response {
     let error = error.map(
-        |error| view! { <p class="callout" data-tone="bad" role="alert">{error.to_owned()}</p> },
+        |error| view! { <p class="callout" data-tone="bad" role="alert"><Sentence text=error /></p> },
     );
     let content = view! {
         <p class="muted">
@@ -68,6 +71,7 @@ pub(crate) fn login_page(base: &str, error: Option<&str>) -> Response {
         </p>
         {error}
         <form class="stack" method="post" action=format!("{base}login")>
+            <input type="hidden" name="next" value=next.to_owned() />
             <label class="field">
                 <span class="field-name">"Admin token"</span>
                 <input class="mono" type="password" name="token" autocomplete="current-password" required autofocus />
@@ -81,7 +85,7 @@ pub(crate) fn login_page(base: &str, error: Option<&str>) -> Response {
 /// A page with one thing to say.
 pub(crate) fn notice_page(base: &str, status: StatusCode, title: &str, text: &str) -> Response {
     let content = view! {
-        <p class="prose">{text.to_owned()}</p>
+        <p class="prose"><Sentence text /></p>
         <a class="button" href=base.to_owned()>"Open the hub"</a>
     };
     alone(base, status, title, content.into_any())
@@ -97,23 +101,20 @@ fn alone(base: &str, status: StatusCode, title: &str, content: AnyView) -> Respo
             </div>
         </main>
     };
-    guarded(
-        POLICY,
-        (status, Html(document(base, title.to_owned(), ().into_any(), body.into_any()).to_html())),
-    )
+    let head = view! { <title>{title.to_owned()}</title> };
+    guarded(POLICY, (status, Html(document(base, head.into_any(), body.into_any()).to_html())))
 }
 
-fn document(base: &str, title: String, scripts: AnyView, body: AnyView) -> AnyView {
+fn document(base: &str, head: AnyView, body: AnyView) -> AnyView {
     view! {
         <!DOCTYPE html>
         <html lang="en">
             <head>
                 <meta charset="utf-8" />
                 <meta name="viewport" content="width=device-width, initial-scale=1" />
-                <title>{title}</title>
                 <link rel="icon" href=assets::url(base, "icon.svg") />
                 <link rel="stylesheet" href=assets::url(base, "somahub.css") />
-                {scripts}
+                {head}
             </head>
             <body>{body}</body>
         </html>

@@ -10,9 +10,12 @@ use axum::extract::Request;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 use axum::routing::get;
+use leptos::prelude::*;
+use leptos_router::{RouteList, RouteListing, location::RequestUrl};
 use somahub_api::Admin;
-use somahub_app::{Boot, Page};
+use somahub_app::{Boot, Pages};
 
+use self::documents::target;
 pub(crate) use self::documents::{login_page, notice_page};
 
 /// The pages and their assets.
@@ -26,21 +29,33 @@ pub(crate) fn routes(
     // Leptos spawns through this. It fails only when it is already set.
     _ = any_spawner::Executor::init_tokio();
     let base: Arc<str> = base.into();
-    Page::ALL.into_iter().fold(assets::routes(), |router, page| {
-        let (base, admin_for) = (base.clone(), admin_for.clone());
-        let handler = move |request: Request| async move {
-            match admin_for(request.headers()) {
-                Some(admin) => render(admin, &base, page, request).await,
-                None => login_page(&base, None),
-            }
-        };
-        router.route(&format!("/{}", page.path()), get(handler))
-    })
+    let handler = move |request: Request| async move {
+        match admin_for(request.headers()) {
+            Some(admin) => render(admin, &base, request).await,
+            None => login_page(&base, target(&request).trim_start_matches('/'), None),
+        }
+    };
+    paths().iter().fold(assets::routes(), |router, path| router.route(path, get(handler.clone())))
 }
 
-async fn render(admin: Arc<dyn Admin>, base: &str, page: Page, request: Request) -> Response {
-    let query = request.uri().query().unwrap_or_default().to_owned();
-    match Boot::load(&*admin, base, page, &query).await {
+/// Those of the app's own routes. `leptos_axum::generate_route_list` would complain on stderr of the features it lacks.
+fn paths() -> Vec<String> {
+    use leptos_router::components::Router;
+
+    let routes = Owner::new().with(|| {
+        provide_context(RequestUrl::default());
+        RouteList::generate(|| view! { <Router><Pages /></Router> }).unwrap_or_default()
+    });
+    let path = |route: &RouteListing| {
+        let segments = route.path().iter().map(|segment| segment.as_raw_str().trim_matches('/'));
+        format!("/{}", segments.filter(|segment| !segment.is_empty()).collect::<Vec<_>>().join("/"))
+    };
+    routes.iter().map(path).collect()
+}
+
+async fn render(admin: Arc<dyn Admin>, base: &str, request: Request) -> Response {
+    let path = request.uri().path().to_owned();
+    match Boot::load(&*admin, base, &path).await {
         Ok(boot) => documents::window(admin, base, boot, request).await,
         Err(error) => {
             let status = StatusCode::from_u16(error.kind.status())

@@ -40,7 +40,8 @@ impl Client {
         };
         // A page has one thread, so the future never moves to another.
         SendWrapper::new(async move {
-            exchange.await.map_err(|error: gloo_net::Error| error.to_string())
+            // A browser does not tell a page why a request failed.
+            exchange.await.map_err(|_: gloo_net::Error| "it is down, or the network is".to_owned())
         })
     }
 }

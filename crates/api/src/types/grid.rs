@@ -111,6 +111,12 @@ impl Row {
     pub fn is_collection(&self) -> bool {
         self.name.contains(':')
     }
+
+    /// Its name without the part that names its server.
+    pub fn own_name(&self) -> &str {
+        let parts = self.name.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"));
+        parts.map_or(&self.name, |(_, own)| own)
+    }
 }
 
 impl Column {

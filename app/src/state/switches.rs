@@ -1,4 +1,4 @@
-//! One agent's column of the matrix, as the page shows it: the hub's word, with unconfirmed clicks laid over it.
+//! One agent's switches, as the page shows them: the hub's word, with unconfirmed clicks laid over it.
 
 use std::sync::Arc;
 
@@ -21,6 +21,17 @@ impl Cell {
     pub(crate) fn is_on(&self) -> bool {
         matches!(self.switch, Some(Switch::Shown | Switch::Ask))
     }
+
+    /// Its position and the rule behind it, in words.
+    pub(crate) fn verdict(&self) -> String {
+        let position = match self.switch {
+            Some(Switch::Shown) => "On",
+            Some(Switch::Ask) => "Asks first",
+            Some(Switch::Hidden) => "Hidden",
+            None => "Not offered",
+        };
+        format!("{position}: {}", self.rule.as_deref().unwrap_or("saving…"))
+    }
 }
 
 /// Some rows, counted.
@@ -34,10 +45,10 @@ pub(crate) struct Tally {
 }
 
 #[derive(Clone)]
-pub(crate) struct Lane(Arc<Shared>);
+pub(crate) struct Switches(Arc<Shared>);
 
 struct Shared {
-    name: String,
+    agent: String,
     column: ArcRwSignal<Column>,
     /// Notifies when any switch moves; single cells are read through `stripes`.
     cells: ArcRwSignal<Vec<Cell>>,
@@ -53,16 +64,16 @@ struct Locks {
     skills: bool,
 }
 
-impl PartialEq for Lane {
+impl PartialEq for Switches {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
 }
 
-impl Lane {
+impl Switches {
     pub(super) fn new(column: Column) -> Self {
         Self(Arc::new(Shared {
-            name: column.agent.name.clone(),
+            agent: column.agent.name.clone(),
             cells: ArcRwSignal::new(cells_of(&column)),
             locks: ArcRwSignal::new(locks_of(&column)),
             column: ArcRwSignal::new(column),
@@ -70,8 +81,8 @@ impl Lane {
         }))
     }
 
-    pub(crate) fn name(&self) -> &str {
-        &self.0.name
+    pub(crate) fn agent(&self) -> &str {
+        &self.0.agent
     }
 
     /// The hub's own word on this agent.
