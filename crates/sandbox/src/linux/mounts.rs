@@ -24,13 +24,14 @@ use crate::{
 const NOTHING: Option<&str> = None;
 
 pub(super) fn hide(plan: &Plan) -> io::Result<()> {
+    // First, while each place is still what it was.
+    let covered = plan.covered_folders();
     for step in plan.hidden.way.iter().filter(|step| step.parent().is_some()) {
         pin(step).map_err(at(step))?;
     }
     for disk in plan.hidden.places.iter().filter(|place| is_disk(place)) {
         bind(Path::new("/dev/null"), disk).map_err(at(disk))?;
     }
-    let covered = plan.covered_folders();
     for &folder in &covered {
         let shown: Vec<_> = if plan.hidden.places.contains(folder) {
             plan.kept.iter().filter(|kept| kept.starts_with(folder)).cloned().collect()

@@ -82,6 +82,24 @@ async fn a_command_gets_only_what_was_granted() {
 }
 
 #[tokio::test]
+async fn what_is_hidden_stays_so_when_it_is_replaced_or_made_later() {
+    let disk = Disk::with_workspace("work");
+    disk.put("logins/now", "old ");
+    disk.put("logins/plain", "plain");
+    let read_only = vec![disk.path("")];
+    let tools = shell_with(&disk, Settings { read_only, ..Settings::default() }).await;
+    let looking = run(&tools, "touch in; until [ -e go ]; do sleep 0.02; done; cat ../logins/*");
+    let replacing = async {
+        eventually(async || disk.path("work/in").exists()).await;
+        disk.put("renewed", "new ");
+        std::fs::rename(disk.path("renewed"), disk.path("logins/now")).unwrap();
+        disk.put("logins/later", "later ");
+        disk.put("work/go", "");
+    };
+    assert_eq!(tokio::join!(looking, replacing).0["stdout"], "plain");
+}
+
+#[tokio::test]
 async fn long_output_keeps_its_ends_and_a_slow_command_is_ended() {
     let (_disk, tools) = shell().await;
     let done = run(&tools, "seq 200000").await;

@@ -90,6 +90,6 @@ impl Workspaces for Disk {
     }
 
     fn forbidden(&self) -> Vec<PathBuf> {
-        vec![self.path("home")]
+        vec![self.path("home"), self.path("logins/now"), self.path("logins/later")]
     }
 }

@@ -8,7 +8,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use self::system::{Scene, System, shell};
-use crate::support::{RunningHub, assert_mentions, until};
+use crate::support::{Agent, ERAS, RunningHub, assert_mentions, until};
 
 const MECHANISMS: [System; 2] = [System::Namespaces, System::Landlock(None)];
 
@@ -62,6 +62,7 @@ const DAILY_WORK: &[&str] = &[
     "mkdir -p ~/.npm/_npx ~/.cache/uv ~/.local/share/uv",
     "mktemp",
     "echo >/dev/null",
+    "python3 -c 'import os; os.openpty()'",
     "cat /proc/self/environ",
 ];
 
@@ -182,6 +183,35 @@ async fn a_server_is_restarted_when_there_is_more_to_hide_and_only_then() {
             scene.run("shell", look).await.ok().filter(|said| said == "hidden")
         })
         .await;
+        hub.stop().await;
+    }
+}
+
+#[tokio::test]
+async fn a_folder_in_the_home_stays_only_for_the_entry_that_names_it() {
+    for scene in MECHANISMS.into_iter().flat_map(System::scenes) {
+        let servers = json!({
+            "linked": shell(&["~/.somahub/notes"], json!({})),
+            "settled": shell(&[], json!({"env": {"HOME": "~/.somahub"}})),
+            "roaming": shell(&[], json!({"instances": "per-session"})),
+        });
+        scene.home.configure(&json!({"mcp": {"servers": servers}}));
+        scene.put(".somahub/data/mine", "");
+        scene.link(".somahub/notes", "data");
+        scene.put(".somahub/agents/ada/agent.yaml", "{}");
+        let mut hub = scene.serve().await;
+        for server in ["linked", "settled", "roaming"] {
+            hub.server_becomes(server, "connected").await;
+        }
+        scene.assert_can("linked", &["cat ~/.somahub/notes/mine"]).await;
+        scene.assert_can("settled", &["mkdir ~/.npm/_npx"]).await;
+        scene.assert_cannot("settled", &["cat ~/admin.token", "cat ~/data/mine"]).await;
+
+        let mut bridge = scene.home.command(&["connect", "--agent", "ada"]);
+        bridge.current_dir(scene.home.path("data"));
+        let agent = Agent::over_stdio(&mut bridge, ERAS[0]).await;
+        let look = json!({"command": "! cat mine && ! cat ~/.somahub/data/mine"});
+        assert!(agent.call("roaming__run", look).await.is_ok(), "{scene}");
         hub.stop().await;
     }
 }

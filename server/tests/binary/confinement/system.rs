@@ -112,7 +112,7 @@ impl Scene {
         if output.status.success() { Ok(printed) } else { Err(printed) }
     }
 
-    /// The names of the commands that succeed. They are run in one call, each in a shell of its own.
+    /// The commands that succeed. They are run in one call, each in a shell of its own.
     pub(super) async fn possible<'c>(&self, server: &str, commands: &[&'c str]) -> Vec<&'c str> {
         let tries =
             commands.iter().map(|command| format!("({command}) >/dev/null 2>&1; echo $?\n"));
