@@ -8,9 +8,8 @@ import { test } from "node:test";
 
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
-import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 
-import { scratch, startHub } from "./hub.ts";
+import { connect, scratch, startHub } from "./hub.ts";
 
 interface Server {
   command: string;
@@ -69,9 +68,7 @@ test("twelve real servers connect at once", async (t) => {
   const entries = all.map(([name, { command, args, env }]) => [name, { command, args, env, connectTimeoutMs: PATIENT.timeout }]);
   const hub = await startHub(t, Object.fromEntries(entries), {});
 
-  const throughHub = new Client({ name: "trial", version: "1" });
-  const requestInit = { headers: { Authorization: `Bearer ${hub.run("agent", "token", "ada")}` } };
-  await throughHub.connect(new StreamableHTTPClientTransport(new URL(`${hub.url}/mcp`), { requestInit }));
+  const throughHub = await connect(hub);
   const listed = (await throughHub.listTools()).tools;
 
   for (const [name, { command, args = [], env, calls = {} }] of all) {
