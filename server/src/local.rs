@@ -67,5 +67,10 @@ pub(crate) fn publish_certificate(home: &Home, certificate: Option<&Path>) -> io
 
 /// A client for the hub that runs in `home`.
 pub(crate) fn http_client(home: &Home) -> Result<reqwest::Client> {
-    Ok(trust::only(home.path(CERTIFICATE_LINK))?.no_proxy().build()?)
+    Ok(reqwest::Client::builder().tls_backend_preconfigured(tls(home)?).no_proxy().build()?)
+}
+
+/// Trusts the hub that runs in `home`, and no other.
+pub(crate) fn tls(home: &Home) -> Result<rustls::ClientConfig> {
+    Ok(trust::only(home.path(CERTIFICATE_LINK))?)
 }

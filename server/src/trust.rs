@@ -5,7 +5,6 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use reqwest::ClientBuilder;
 use rustls::{
     ClientConfig, DigitallySignedStruct, Error, SignatureScheme,
     client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
@@ -14,21 +13,14 @@ use rustls::{
 };
 use somahub_kit::net;
 
-/// A client that trusts the system's authorities.
-pub(crate) fn system() -> ClientBuilder {
-    // Fails only if a provider is installed already.
-    net::crypto().install_default().ok();
-    ClientBuilder::new()
-}
-
-/// A client that trusts the first certificate of a PEM file, and no other.
-pub(crate) fn only(certificate: PathBuf) -> Result<ClientBuilder, Error> {
+/// Trusts the first certificate of a PEM file, and no other.
+pub(crate) fn only(certificate: PathBuf) -> Result<ClientConfig, Error> {
     let provider = Arc::new(net::crypto());
     let pin = Pin { certificate, algorithms: provider.signature_verification_algorithms };
     let builder =
         ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
     let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(pin));
-    Ok(ClientBuilder::new().tls_backend_preconfigured(builder.with_no_client_auth()))
+    Ok(builder.with_no_client_auth())
 }
 
 #[derive(Debug)]

@@ -77,7 +77,7 @@ impl Costs {
         }
         let (mut by_fingerprint, mut fingerprints, mut definitions) =
             (HashMap::default(), Vec::new(), Vec::new());
-        for tool in catalogue.groups().flat_map(|group| &group.tools) {
+        for tool in catalogue.tools_of_all() {
             if let Some(cost) = known.of(tool) {
                 by_fingerprint.insert(tool.fingerprint, cost);
             } else {

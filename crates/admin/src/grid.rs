@@ -117,7 +117,7 @@ impl<'s> Table<'s> {
         let (agent, policy) = (&view.agent, &view.agent.policy);
         let tools = self.groups.iter().flat_map(|group| {
             group.rows().map(move |row| {
-                if view.has(group) {
+                if view.has(group) && view.catalogue.has_row(group, row) {
                     Cell::of(policy.decide(row))
                 } else {
                     Cell::Lacks(group.needs())

@@ -17,7 +17,7 @@ impl Operations {
         let config = &snapshot.settings.config;
         let upstreams = snapshot.catalogue.servers();
         let troubled =
-            upstreams.filter(|server| servers::state(&snapshot.health_of(server)).is_troubled());
+            upstreams.filter(|server| servers::state(&server.upstream.best_health()).is_troubled());
         let troubled_count = count(troubled.count() + config.parked.len());
         // A tool that waits to be accepted comes with a new catalogue.
         let inbox = state.revision((hub.inbox().revision(), snapshot.revision, changes));

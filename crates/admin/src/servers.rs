@@ -137,7 +137,7 @@ impl Operations {
         }
         let group = snapshot.catalogue.server(name)?;
         let server = group.server()?;
-        let health = snapshot.health_of(server);
+        let health = server.upstream.best_health();
         let login_would_help = crate::login::would_help(server, &health);
         let affected = snapshot.views().into_iter().filter(|view| {
             // Of a server that has never listed, a builder has switched nothing on.
@@ -263,7 +263,7 @@ fn describe(detail: &mut ServerDetail, group: &Group, snapshot: &Snapshot) {
         }
     }
     detail.target = settings.redactor.text(&target(&transport)).into_owned();
-    detail.protocol = snapshot.health_of(server).version.map(|version| version.as_str().into());
+    detail.protocol = server.upstream.best_health().version.map(|version| version.as_str().into());
     detail.per_agent = server.entry.instances != Instances::Shared;
     detail.log = redacted(&server.upstream.log_tail(), &settings.redactor);
     for tool in &group.tools {
@@ -282,6 +282,11 @@ fn describe(detail: &mut ServerDetail, group: &Group, snapshot: &Snapshot) {
         detail.skipped = skipped(catalogue).chain(withheld).collect();
         detail.repairs = repairs(catalogue).collect();
         detail.warnings.clone_from(&catalogue.warnings);
+    }
+    if let Some(flood) = server.upstream.best_health().flood {
+        detail.warnings.push(format!(
+            "It sends a flood of {flood}. The hub reads that more slowly, which may delay its calls."
+        ));
     }
     if server.entry.experimental {
         detail

@@ -4,11 +4,10 @@
 
 use std::{env, error::Error, sync::Arc};
 
-use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 use somahub_gateway::{
     Credentials, Hook, Relay, Settings, State, Target, Upstream,
-    auth::{Callback, Login, LoginSettings, Turns, Vault},
+    auth::{Callback, Login, LoginSettings, MemoryVault, Turns},
 };
 use somahub_kit::provider::{
     Answer, BoxFuture, Fault, Identity, Notice, Peer, Provider as _, Question, Request,
@@ -38,7 +37,7 @@ async fn main() -> Result<()> {
         client_credentials: scenario.starts_with("auth/client-credentials"),
         ..LoginSettings::default()
     };
-    let login = Login::new(&url, client, Memory::default(), Turns::default())?;
+    let login = Login::new(&url, client, MemoryVault::default(), Turns::default())?;
 
     let mut settings = Settings::new("suite", Target::url(url));
     settings.credentials = Some(Hook(Arc::new(login.clone()) as Arc<dyn Credentials>));
@@ -162,19 +161,5 @@ impl Peer for Person {
     fn ask(&self, question: Question) -> BoxFuture<'_, Result<Object, Fault>> {
         let answer = accept(&question.params.decode().unwrap_or_default());
         Box::pin(async move { Ok(object(&answer)) })
-    }
-}
-
-#[derive(Default)]
-struct Memory(Mutex<Option<Vec<u8>>>);
-
-impl Vault for Memory {
-    fn load(&self) -> BoxFuture<'_, Result<Option<Vec<u8>>>> {
-        Box::pin(async { Ok(self.0.lock().clone()) })
-    }
-
-    fn save(&self, login: Option<Vec<u8>>) -> BoxFuture<'_, Result<()>> {
-        *self.0.lock() = login;
-        Box::pin(async { Ok(()) })
     }
 }

@@ -10,15 +10,20 @@ use std::{
     },
 };
 
-use compact_str::CompactString;
+use arc_swap::ArcSwap;
+use compact_str::{CompactString, format_compact};
 use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
-use somahub_kit::{provider::Notice, redact::Redactor};
+use somahub_kit::{
+    memory::{Budget, Charge},
+    provider::Notice,
+    redact::Redactor,
+};
 use somahub_wire::{Json, Method, Object, RpcError};
 use url::Url;
 
-use crate::{Settings, Target};
+use crate::{Settings, Target, throttle::Throttle};
 
 const LOG_LINES: usize = 100;
 const LONGEST_TEXT: usize = 1000;
@@ -29,11 +34,23 @@ const TOKENS_REMEMBERED: usize = 4;
 #[derive(Default)]
 pub(crate) struct Owner {
     pub(crate) agent: Option<CompactString>,
+    pub(crate) is_session: bool,
+    /// Parameters of `initialize` that replace the gateway's own.
+    pub(crate) introduction: Object,
     pub(crate) working_directory: Option<PathBuf>,
 }
 
+/// What holds for every instance of one server.
+pub(crate) struct Server {
+    pub(crate) settings: ArcSwap<Settings>,
+    throttle: Throttle,
+    budget: Budget,
+    /// What the budget calls this server. No agent has such a name.
+    account: CompactString,
+}
+
 pub(crate) struct Context {
-    pub(crate) settings: Arc<Settings>,
+    server: Arc<Server>,
     pub(crate) owner: Owner,
     on_change: Box<dyn Fn(Notice) + Send + Sync>,
     /// How often its tools may have changed.
@@ -44,29 +61,51 @@ pub(crate) struct Context {
 
 #[derive(Default)]
 struct Secrets {
-    /// Those that the settings call secret. `configured` also has every value that might be.
-    named: Vec<String>,
     configured: Redactor,
     tokens: VecDeque<Arc<str>>,
     all: Redactor,
 }
 
+impl Server {
+    pub(crate) fn new(settings: Settings) -> Arc<Self> {
+        Arc::new(Self {
+            throttle: Throttle::new(),
+            budget: settings.budget.as_deref().cloned().unwrap_or_default(),
+            account: format_compact!("(server) {}", settings.name),
+            settings: ArcSwap::from_pointee(settings),
+        })
+    }
+}
+
 impl Context {
     /// `on_change` hears of changed lists and updated resources.
     pub(crate) fn new(
-        settings: Arc<Settings>,
+        server: Arc<Server>,
         owner: Owner,
         on_change: impl Fn(Notice) + Send + Sync + 'static,
     ) -> Arc<Self> {
         let (tools_revision, secrets, log) = Default::default();
         Arc::new(Self {
-            settings,
+            server,
             owner,
             on_change: Box::new(on_change),
             tools_revision,
             secrets,
             log,
         })
+    }
+
+    pub(crate) fn settings(&self) -> Arc<Settings> {
+        self.server.settings.load_full()
+    }
+
+    pub(crate) fn throttle(&self) -> &Throttle {
+        &self.server.throttle
+    }
+
+    /// For a message while it is being read: the agent's if it is known to be for one.
+    pub(crate) fn charge(&self, agent: Option<&str>) -> Charge {
+        self.server.budget.charge(agent.unwrap_or(&self.server.account))
     }
 
     pub(crate) fn agent(&self) -> Option<&str> {
@@ -80,19 +119,19 @@ impl Context {
 
     /// Where to connect now. From here on, its secrets are scrubbed.
     pub(crate) fn target(&self) -> Target {
-        let own = self.settings.agent_target.as_ref().zip(self.agent());
+        let settings = self.settings();
+        let own = settings.agent_target.as_ref().zip(self.agent());
         let own = own.and_then(|(target_of, agent)| target_of(agent));
-        let (target, own) = own.unwrap_or_else(|| (self.settings.target.clone(), Vec::new()));
+        let (target, own) = own.unwrap_or_else(|| (settings.target.clone(), Vec::new()));
         let mut secrets = self.secrets.lock();
-        secrets.named = [own, self.settings.secrets.clone()].concat();
-        let values = [secrets_in(&target), secrets.named.clone()].concat();
+        let values = [secrets_in(&target), own, settings.secrets.clone()].concat();
         secrets.configured = secrets.configured.clone().with_secrets(values);
         secrets.combine();
         target
     }
 
     pub(crate) fn keep_secret(&self, token: &Arc<str>) {
-        if let Some(on_secret) = &self.settings.on_secret {
+        if let Some(on_secret) = &self.settings().on_secret {
             on_secret(token);
         }
         let mut secrets = self.secrets.lock();
@@ -110,18 +149,6 @@ impl Context {
     pub(crate) fn scrub_error(&self, RpcError { code, message, data }: RpcError) -> RpcError {
         let message = self.redactor().text(&message).into_owned();
         RpcError { code, message, data: data.map(|data| self.scrub_json(data)) }
-    }
-
-    /// So is a tool's own error, unless it quotes a credential that we sent.
-    pub(crate) fn scrub_failed(&self, result: &mut Object) {
-        if !result.get("isError").is_some_and(Json::is_true) {
-            return;
-        }
-        for (_, member) in result.iter_mut() {
-            if self.secrets.lock().are_quoted_in(&plainly_escaped(member)) {
-                *member = self.scrub_json(member.clone());
-            }
-        }
     }
 
     pub(crate) fn scrub_json(&self, json: Json) -> Json {
@@ -154,7 +181,7 @@ impl Context {
         if line.is_empty() {
             return;
         }
-        tracing::debug!(server = %self.settings.name, ?line, "mcp.hub.server_log");
+        tracing::debug!(server = %self.settings().name, ?line, "mcp.hub.server_log");
         let mut log = self.log.lock();
         // A program that cannot start says the same at each try.
         if log.back() == Some(&line) {
@@ -176,12 +203,6 @@ impl Context {
 }
 
 impl Secrets {
-    fn are_quoted_in(&self, text: &str) -> bool {
-        let tokens = self.tokens.iter().map(|token| &**token);
-        let mut secrets = tokens.chain(self.named.iter().map(String::as_str)).map(Json::from);
-        secrets.any(|secret| text.contains(secret.text().trim_matches('"')))
-    }
-
     fn combine(&mut self) {
         self.all = self.configured.clone().with_secrets(&self.tokens);
     }

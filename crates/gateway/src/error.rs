@@ -153,7 +153,7 @@ impl Error {
             Self::NotRelayed(_) => (ErrorCategory::Gateway, "not-relayed"),
             _ => (ErrorCategory::Gateway, "connection-lost"),
         };
-        let (server, cause) = (&context.settings.name, context.scrub(&self.to_string()));
+        let (server, cause) = (context.settings().name.clone(), context.scrub(&self.to_string()));
         let cause = cause.trim_end_matches('.');
         let outcome = match delivery {
             Delivery::NotSent => "The call was not sent, so nothing ran",

@@ -2,7 +2,8 @@
 //!
 //! `Upstream` keeps one server connected over any transport, in whichever era it speaks, and
 //! reports its health and its tools. [`OnDemand`] is the part of that which needs no background
-//! task: HTTP only, and it also builds for wasm32.
+//! task: HTTP only, and it also builds for wasm32. A [`Conduit`] passes one client's requests on,
+//! and knows nothing of tools.
 //!
 //! From the bottom up: `http` and `process` move bytes, a `link` carries messages, a `connection`
 //! speaks the server's era, and `upstream` decides when to connect and whose turn it is.
@@ -15,6 +16,7 @@
 #[cfg(all(feature = "auth", not(target_arch = "wasm32")))]
 pub mod auth;
 mod catalogue;
+mod conduit;
 mod connection;
 mod context;
 mod credentials;
@@ -22,16 +24,19 @@ mod deadline;
 mod error;
 mod http;
 mod link;
+mod listeners;
 mod on_demand;
 #[cfg(not(target_arch = "wasm32"))]
 mod process;
 mod queue;
 mod settings;
 mod terms;
+mod throttle;
 #[cfg(not(target_arch = "wasm32"))]
 mod upstream;
 
 pub use catalogue::{Catalogue, Listing, Repair, Skipped, Tool};
+pub use conduit::{Conduit, ConduitError, Subscriptions};
 pub use credentials::{Challenge, CredentialError, Credentials};
 pub use link::Transport;
 pub use on_demand::OnDemand;
@@ -39,11 +44,12 @@ pub use settings::{
     AgentTarget, Hook, Instances, OnSecret, Relay, Remote, Settings, Target, ToolFilter,
 };
 pub use terms::{Permit, Terms};
+pub use throttle::Flood;
 #[cfg(not(target_arch = "wasm32"))]
 pub use {
     process::keeper,
     settings::{OpenPipe, Program},
-    upstream::{Dispatched, Health, Stage, State, Trouble, Upstream, probe},
+    upstream::{AgentState, Dispatched, Health, Stage, State, Trouble, Upstream, probe},
 };
 
 /// The longest message that a server may send.

@@ -17,7 +17,7 @@ use somahub_kit::{
 use crate::{
     Catalogue, Settings, Terms,
     connection::{self, Connection, Memory},
-    context::{Context, Owner},
+    context::{Context, Owner, Server},
     deadline::Deadline,
     error::{CLEARED, Error},
     queue::Queue,
@@ -53,12 +53,12 @@ impl OnDemand {
         // workerd cancels a request that is woken by another, so calls cannot queue at the edge.
         settings.parallel |= cfg!(target_arch = "wasm32");
         let queue = Queue::new(settings.parallel);
-        let context = Context::new(Arc::new(settings), Owner::default(), drop);
+        let context = Context::new(Server::new(settings), Owner::default(), drop);
         Self { context, queue, state: Mutex::default() }
     }
 
     async fn answer(&self, request: &Request, deadline: &Deadline) -> Result<Answer, Error> {
-        let settings = &self.context.settings;
+        let settings = self.context.settings();
         settings.check_tool(request)?;
         let method = &request.envelope.method;
         if Catalogue::answers(method) {
@@ -112,7 +112,7 @@ impl OnDemand {
 impl Provider for OnDemand {
     fn serve(&self, request: Request) -> BoxFuture<'_, Result<Answer, Fault>> {
         Box::pin(async move {
-            let deadline = Deadline::new(self.context.settings.timeout);
+            let deadline = Deadline::new(self.context.settings().timeout);
             let outcome = deadline.limit(pin!(self.answer(&request, &deadline))).await;
             outcome.map_err(|error| error.into_fault(&self.context, deadline.delivery()))
         })

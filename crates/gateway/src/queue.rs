@@ -1,7 +1,7 @@
 //! Whose turn it is at one server.
 //!
-//! Each agent waits in a lane of its own, and the lanes take turns. When the queue is full, the
-//! agent with the longest lane loses a place, so a flood from one never shuts out another.
+//! Each agent waits in a queue of its own, and those take turns. When the queue is full, the
+//! agent with the longest one loses a place, so a flood from one never shuts out another.
 
 use std::collections::VecDeque;
 
@@ -26,11 +26,11 @@ struct State {
     running: usize,
     waiting: usize,
     /// In the order in which they will be served. None is empty.
-    lanes: VecDeque<Lane>,
+    agents: VecDeque<AgentQueue>,
     last_used: Instant,
 }
 
-struct Lane {
+struct AgentQueue {
     agent: CompactString,
     waiters: VecDeque<oneshot::Sender<()>>,
 }
@@ -38,7 +38,7 @@ struct Lane {
 /// The right to run, until this is dropped.
 pub(crate) struct Turn<'a>(&'a Queue);
 
-/// Gives up a place in a lane, or a turn that came too late, when the caller leaves.
+/// Gives up a place in the queue, or a turn that came too late, when the caller leaves.
 struct Place<'a> {
     queue: &'a Queue,
     agent: &'a str,
@@ -49,7 +49,7 @@ struct Place<'a> {
 impl Queue {
     pub(crate) fn new(parallel: bool) -> Self {
         let state =
-            State { running: 0, waiting: 0, lanes: VecDeque::new(), last_used: Instant::now() };
+            State { running: 0, waiting: 0, agents: VecDeque::new(), last_used: Instant::now() };
         Self { width: if parallel { PARALLEL_WIDTH } else { 1 }, state: Mutex::new(state) }
     }
 
@@ -68,6 +68,10 @@ impl Queue {
         outcome.map(|()| Turn(self)).map_err(|_| Error::QueueFull)
     }
 
+    pub(crate) fn is_serial(&self) -> bool {
+        self.width == 1
+    }
+
     /// `None` while anything runs.
     pub(crate) fn idle_since(&self) -> Option<Instant> {
         let state = self.state.lock();
@@ -77,29 +81,31 @@ impl Queue {
 
 impl State {
     fn join(&mut self, agent: &str) -> Result<oneshot::Receiver<()>, Error> {
-        let own = self.lanes.iter().position(|lane| lane.agent == agent);
+        let own = self.agents.iter().position(|queue| queue.agent == agent);
         if self.waiting >= MAX_WAITING {
-            let own_length = own.map_or(0, |own| self.lanes[own].waiters.len());
-            let longest = self.lanes.iter_mut().max_by_key(|lane| lane.waiters.len());
-            let longer = longest.filter(|lane| lane.waiters.len() > own_length + 1);
+            let own_length = own.map_or(0, |own| self.agents[own].waiters.len());
+            let longest = self.agents.iter_mut().max_by_key(|queue| queue.waiters.len());
+            let longer = longest.filter(|queue| queue.waiters.len() > own_length + 1);
             longer.ok_or(Error::QueueFull)?.waiters.pop_back();
             self.waiting -= 1;
         }
         let (call, called) = oneshot::channel();
         match own {
-            Some(own) => self.lanes[own].waiters.push_back(call),
-            None => self.lanes.push_back(Lane { agent: agent.into(), waiters: [call].into() }),
+            Some(own) => self.agents[own].waiters.push_back(call),
+            None => {
+                self.agents.push_back(AgentQueue { agent: agent.into(), waiters: [call].into() })
+            }
         }
         self.waiting += 1;
         Ok(called)
     }
 
     fn pass_turn(&mut self) {
-        while let Some(mut lane) = self.lanes.pop_front() {
-            let next = lane.waiters.pop_front();
+        while let Some(mut queue) = self.agents.pop_front() {
+            let next = queue.waiters.pop_front();
             self.waiting -= 1;
-            if !lane.waiters.is_empty() {
-                self.lanes.push_back(lane);
+            if !queue.waiters.is_empty() {
+                self.agents.push_back(queue);
             }
             if next.is_some_and(|next| next.send(()).is_ok()) {
                 return;
@@ -112,14 +118,14 @@ impl State {
     }
 
     fn forget_departed(&mut self, agent: &str) {
-        let Some(own) = self.lanes.iter().position(|lane| lane.agent == agent) else { return };
-        let waiters = &mut self.lanes[own].waiters;
+        let Some(own) = self.agents.iter().position(|queue| queue.agent == agent) else { return };
+        let waiters = &mut self.agents[own].waiters;
         if let Some(departed) = waiters.iter().position(oneshot::Sender::is_closed) {
             waiters.remove(departed);
             self.waiting -= 1;
         }
         if waiters.is_empty() {
-            self.lanes.remove(own);
+            self.agents.remove(own);
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::{fmt, ops::Deref, sync::Arc, time::Duration};
 
 use compact_str::CompactString;
-use somahub_kit::provider::Request;
+use somahub_kit::{memory::Budget, provider::Request};
 use somahub_wire::{Method, Version};
 
 use crate::{Credentials, error::Error};
@@ -28,8 +28,12 @@ pub struct Settings {
     /// Texts to keep out of errors and logs, besides the values in the target itself.
     pub secrets: Vec<String>,
     pub on_secret: Option<Hook<OnSecret>>,
+    /// Counts the messages that are being read. Without one, the server has a budget of its own.
+    pub budget: Option<Hook<Budget>>,
     pub agent_target: Option<Hook<AgentTarget>>,
     pub credentials: Option<Hook<dyn Credentials>>,
+    /// Whether to go through the proxy that the environment names.
+    pub uses_proxy: bool,
     /// Used in place of the system's certificate store.
     #[cfg(not(target_arch = "wasm32"))]
     pub tls: Option<Hook<rustls::ClientConfig>>,
@@ -50,11 +54,23 @@ impl Settings {
             relay: Relay::default(),
             secrets: Vec::new(),
             on_secret: None,
+            budget: None,
             agent_target: None,
             credentials: None,
+            uses_proxy: true,
             #[cfg(not(target_arch = "wasm32"))]
             tls: None,
         }
+    }
+
+    /// Whether a running server can go over to `other` by `Upstream::retune`, with no restart.
+    pub fn can_retune_to(&self, other: &Self) -> bool {
+        self.retuned(other) == *other
+    }
+
+    pub(crate) fn retuned(&self, other: &Self) -> Self {
+        let &Self { timeout, connect_timeout, idle_stop, .. } = other;
+        Self { tools: other.tools.clone(), timeout, connect_timeout, idle_stop, ..self.clone() }
     }
 
     /// A tool that is left out of the list cannot be called either.

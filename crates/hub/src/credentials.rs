@@ -8,8 +8,11 @@ use futures_util::future::join_all;
 use parking_lot::{Mutex, RwLock};
 use somahub_config::{Auth, Env, Grant, Http, Transport};
 use somahub_gateway::{
-    Challenge, CredentialError, Credentials,
-    auth::{Attempt, Callback, CredentialFile, FileSettings, Login, LoginSettings, Turns, Vault},
+    Challenge, CredentialError, Credentials, Hook, OnSecret,
+    auth::{
+        Attempt, Callback, CredentialFile, FileSettings, Issuers, Login, LoginSettings, Turns,
+        Vault,
+    },
 };
 use somahub_identity::Operator;
 use somahub_kit::provider::BoxFuture;
@@ -18,6 +21,9 @@ use somahub_store::{Store, StoreError};
 
 /// Past this, the oldest login that was begun and not finished is forgotten.
 const MAX_BEGUN: usize = 64;
+
+/// Stands in an agent's place in the row that says where a server's client secret has gone.
+const ISSUERS: &str = "(issuers)";
 
 /// What outlives a server's reconfiguration.
 #[derive(Default)]
@@ -64,6 +70,8 @@ pub struct Keyring {
     transport: Transport,
     store: Store,
     logins: Arc<ServerLogins>,
+    issuers: Issuers,
+    on_secret: Hook<OnSecret>,
     shared: Option<Key>,
     /// Each with the entry that it was made for, as that agent's variables fill it in.
     agents: RwLock<HashMap<CompactString, (Http, Key)>>,
@@ -130,13 +138,17 @@ impl Keyring {
         server: &ServerName,
         transport: &Transport,
         env: &Env,
+        on_secret: &Hook<OnSecret>,
     ) -> Option<Arc<Self>> {
         let Transport::Http(_) = transport else { return None };
+        let issuers = Account { server: server.as_str().into(), agent: Some(ISSUERS.into()) };
         let mut keyring = Self {
             server: server.as_str().into(),
             transport: transport.clone(),
             store: store.clone(),
             logins: logins.clone(),
+            issuers: Issuers::new(Row(store.clone(), issuers)),
+            on_secret: on_secret.clone(),
             shared: None,
             agents: RwLock::default(),
         };
@@ -183,6 +195,7 @@ impl Keyring {
 
     fn cut(&self, agent: Option<&str>, http: &Http) -> Option<Key> {
         let account = Account { server: self.server.clone(), agent: agent.map(Into::into) };
+        let on_secret = Some(self.on_secret.clone());
         let settings = match http.auth.clone() {
             Some(Auth::OauthRefresh(auth)) => {
                 let settings = FileSettings {
@@ -191,6 +204,7 @@ impl Keyring {
                     owned_keys: auth.owned_keys,
                     token_endpoint: auth.token_endpoint,
                     login_hint: auth.login_hint,
+                    on_secret,
                 };
                 let place = Place::File(settings.path.clone(), settings.keys.clone());
                 let cut = |turns| Some(Key::File(CredentialFile::new(settings, turns)));
@@ -202,8 +216,10 @@ impl Keyring {
                 scopes: auth.scopes,
                 client_credentials: auth.grant == Grant::ClientCredentials,
                 allow_private_network: auth.allow_private_network,
+                issuers: self.issuers.clone(),
+                on_secret,
             },
-            None => LoginSettings::default(),
+            None => LoginSettings { on_secret, ..LoginSettings::default() },
         };
         let vault = Row(self.store.clone(), account.clone());
         let cut = |turns| Login::new(&http.url, settings, vault, turns).ok().map(Key::Login);

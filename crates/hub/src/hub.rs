@@ -8,6 +8,7 @@ use somahub_config::{Config, Home, HomeError, Problem};
 use somahub_dialects::{BadRequest, Dialect};
 use somahub_identity::{Authenticator, Caller};
 use somahub_kit::{
+    memory::Budget,
     provider::{
         Answer, BoxFuture, BoxStream, Fault, Filter, Identity, Notice, Provider, Request, Status,
     },
@@ -47,6 +48,7 @@ struct Parts {
     mode: Mode,
     store: Store,
     authenticator: Arc<Authenticator>,
+    budget: Budget,
     current: Arc<Current>,
     inbox: Arc<Inbox>,
     logins: Arc<ServerLogins>,
@@ -111,12 +113,14 @@ impl Hub {
             search: search.clone(),
             kept,
         });
+        let budget = Budget::default();
         let launcher = Launcher {
             home: home.clone(),
             mode,
             store: store.clone(),
             logins: logins.clone(),
             secrets,
+            budget: budget.clone(),
             current: current.clone(),
         };
         let followers = sources::Followers { search: search.clone(), inbox: inbox.clone() };
@@ -142,6 +146,7 @@ impl Hub {
             mode,
             store,
             authenticator,
+            budget,
             current,
             inbox,
             logins,
@@ -177,6 +182,11 @@ impl Hub {
 
     pub fn authenticator(&self) -> &Authenticator {
         &self.0.authenticator
+    }
+
+    /// The one bound on the messages that are being read from servers, and from and to clients.
+    pub fn budget(&self) -> &Budget {
+        &self.0.budget
     }
 
     pub fn current(&self) -> &Current {

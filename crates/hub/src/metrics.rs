@@ -1,6 +1,5 @@
 //! The hub's Prometheus metrics: calls as they end, and states as of each scrape.
 
-use somahub_gateway::State;
 use somahub_kit::telemetry::{
     CallMetrics, Metrics,
     prometheus_client::metrics::{family::Family, gauge::Gauge},
@@ -31,7 +30,7 @@ impl HubMetrics {
         self.connected.clear();
         for server in snapshot.catalogue.servers().filter(|server| server.entry.enabled) {
             let labels = [("server", server.name.to_string())];
-            let is_connected = snapshot.health_of(server).state == State::Connected;
+            let is_connected = server.is_connected();
             self.connected.get_or_create(&labels).set(is_connected.into());
         }
         self.waiting.set(inbox.approvals.count() as i64);

@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
+use foldhash::HashSet;
 use somahub_config::{Config, Home};
 use somahub_kit::provider::BoxFuture;
 use somahub_search::{Cache, Key, Model, Search, Status};
@@ -35,10 +36,13 @@ impl ToolSearch {
         limit: usize,
     ) -> Vec<&'v Tool> {
         let SearchIndex { index, places } = self.index_of(&view.catalogue);
-        let tool = |position: usize| &places[position].0.tools[places[position].1];
-        let is_theirs =
-            |position: usize| view.has(&places[position].0) && view.sees(&tool(position).row);
-        self.search.find(index, query, limit, is_theirs).await.into_iter().map(tool).collect()
+        let theirs = |position: usize| {
+            let (group, at) = &places[position];
+            let (group, tool) = view.catalogue.listed_copy(&group.tools[*at])?;
+            (view.has(group) && view.sees(&tool.row)).then_some(tool)
+        };
+        let found = self.search.find(index, query, limit, |position| theirs(position).is_some());
+        found.await.into_iter().filter_map(theirs).collect()
     }
 
     pub(crate) fn configure(&self, config: &Config) {
@@ -53,12 +57,16 @@ impl ToolSearch {
         }
     }
 
+    /// One for all agents, so that each definition is embedded once.
     fn index_of<'c>(&self, catalogue: &'c Catalogue) -> &'c SearchIndex {
-        catalogue.search_index.get_or_init(|| {
-            let groups = catalogue.listed().filter(|group| group.needs() != Needs::ToolSearch);
+        catalogue.family.search_index.get_or_init(|| {
+            let mut seen = HashSet::default();
+            let groups =
+                catalogue.family.listed().filter(|group| group.needs() != Needs::ToolSearch);
             let places: Vec<_> = groups
                 .flat_map(|group| (0..group.tools.len()).map(|at| (group.clone(), at)))
                 .filter(|(group, at)| !group.tools[*at].is_for_apps_only)
+                .filter(|(group, at)| seen.insert(group.tools[*at].fingerprint))
                 .collect();
             let tools = places.iter().map(|(group, at)| &group.tools[*at]);
             let documents =

@@ -6,7 +6,7 @@ use compact_str::CompactString;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use somahub_config as config;
-use somahub_gateway::{State, Upstream};
+use somahub_gateway::{Health, State, Upstream};
 use somahub_policy::ServerName;
 
 use crate::credentials::Keyring;
@@ -22,7 +22,13 @@ pub struct Server {
 }
 
 impl Server {
+    /// That of the agent's own instance, or until it has one of the shared one.
+    pub(crate) fn health_for(&self, agent: &str) -> Health {
+        let own = self.upstream.agents().borrow().get(agent).map(|own| own.health.clone());
+        own.unwrap_or_else(|| self.upstream.health().borrow().clone())
+    }
+
     pub(crate) fn is_connected(&self) -> bool {
-        self.upstream.health().borrow().state == State::Connected
+        self.upstream.best_health().state == State::Connected
     }
 }

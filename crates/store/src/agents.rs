@@ -89,6 +89,10 @@ impl Store {
         let statements = [
             "DELETE FROM tokens WHERE role = 'agent' AND owner = ?",
             "DELETE FROM credentials WHERE agent = ? AND agent != ''",
+            "DELETE FROM catalogues WHERE agent = ? AND agent != ''",
+            "DELETE FROM listed_servers WHERE agent = ? AND agent != ''",
+            "DELETE FROM definitions WHERE agent = ? AND agent != ''",
+            "DELETE FROM definition_changes WHERE agent = ? AND agent != ''",
             "DELETE FROM approvals WHERE agent = ?",
             "DELETE FROM builders WHERE agent = ?",
             "DELETE FROM proposals WHERE agent = ?",

@@ -2,13 +2,16 @@
 //!
 //! Each tool has what its server offers and what was last accepted. A server's first list is
 //! trusted. A tool that goes away keeps its accepted text, so it cannot come back changed unseen.
+//!
+//! Each instance that lists is compared with itself, but a text that is accepted or rejected for
+//! one of a server's is so for all.
 
 use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 use sqlx::{Connection, SqliteConnection};
 
-use crate::{Digest, Store, database::write_rows, error::Result, now_ms};
+use crate::{Digest, Lister, Store, database::write_rows, error::Result, now_ms};
 
 /// Settled changes kept for one server.
 const HISTORY_LENGTH: u32 = 1000;
@@ -30,6 +33,8 @@ pub enum Review {
 pub struct DefinitionChange {
     pub id: i64,
     pub server: String,
+    /// Whose instance listed it; empty for the shared one.
+    pub agent: String,
     pub tool: String,
     pub time_ms: i64,
     /// The definition accepted before; none for a new tool.
@@ -75,11 +80,11 @@ impl<'a> Offer<'a> {
 }
 
 impl Store {
-    /// Compares a server's whole list of `(tool, definition)` with the last one. With `pin`, new
-    /// and changed tools are withheld; without, they are accepted, as is all that was waiting.
+    /// Compares a whole list of `(tool, definition)` with the last one. With `pin`, new and changed
+    /// tools are withheld; without, they are accepted, as is all that was waiting.
     pub async fn observe_definitions(
         &self,
-        server: &str,
+        lister: Lister<'_>,
         pin: bool,
         tools: &[(&str, &str)],
     ) -> Result<Observation> {
@@ -91,38 +96,61 @@ impl Store {
         let mut writer = self.writer().await?;
         let mut transaction = writer.begin().await?;
         let first =
-            sqlx::query("INSERT OR IGNORE INTO listed_servers (server) VALUES (?)").bind(server);
+            sqlx::query("INSERT OR IGNORE INTO listed_servers (server, agent) VALUES (?, ?)");
+        let first = first.bind(lister.server).bind(lister.agent_column());
         let changes = if first.execute(&mut *transaction).await?.rows_affected() > 0 {
-            trust(&mut transaction, server, &offers).await?;
+            trust(&mut transaction, lister, &offers).await?;
             Vec::new()
         } else {
-            compare(&mut transaction, server, pin, &offers).await?
+            compare(&mut transaction, lister, pin, &offers).await?
         };
-        let withheld = withheld(&mut transaction, server).await?;
+        let withheld = withheld(&mut transaction, lister).await?;
         transaction.commit().await?;
         Ok(Observation { withheld, changes })
     }
 
-    /// The tools withheld after the server's last list.
-    pub async fn withheld_tools(&self, server: &str) -> Result<Vec<String>> {
-        withheld(&mut *self.reader().await?, server).await
+    /// Has an agent's first list compared with what is accepted for the server, and not trusted.
+    pub async fn inherit_definitions(&self, lister: Lister<'_>) -> Result<()> {
+        let query = sqlx::query(
+            "INSERT INTO definitions (server, agent, tool, offered, accepted, accepted_text)
+             SELECT server, ?2, tool, iif(offered IS NULL, NULL, accepted), accepted, accepted_text
+             FROM definitions WHERE server = ?1 AND agent = ''
+             AND NOT EXISTS (SELECT 1 FROM listed_servers WHERE server = ?1 AND agent = ?2);
+             INSERT OR IGNORE INTO listed_servers (server, agent)
+             SELECT server, ?2 FROM listed_servers WHERE server = ?1",
+        );
+        let mut writer = self.writer().await?;
+        let mut transaction = writer.begin().await?;
+        query.bind(lister.server).bind(lister.agent_column()).execute(&mut *transaction).await?;
+        Ok(transaction.commit().await?)
     }
 
-    /// The changes that wait for the operator, oldest first.
+    /// The tools withheld after the last list.
+    pub async fn withheld_tools(&self, lister: Lister<'_>) -> Result<Vec<String>> {
+        withheld(&mut *self.reader().await?, lister).await
+    }
+
+    /// The changes that wait for the operator, oldest first. One text is there once.
     pub async fn pending_definitions(&self) -> Result<Vec<DefinitionChange>> {
-        let query =
-            sqlx::query_as("SELECT * FROM definition_changes WHERE review = 'pending' ORDER BY id");
+        let query = sqlx::query_as(
+            "SELECT * FROM definition_changes WHERE id IN (
+                 SELECT min(id) FROM definition_changes WHERE review = 'pending'
+                 GROUP BY server, tool, current)
+             ORDER BY id",
+        );
         Ok(query.fetch_all(&mut *self.reader().await?).await?)
     }
 
-    /// Newest first.
+    /// Newest first, without what another instance of the server had shown before.
     pub async fn definition_history(
         &self,
         server: Option<&str>,
         limit: u32,
     ) -> Result<Vec<DefinitionChange>> {
         let query = sqlx::query_as(
-            "SELECT * FROM definition_changes WHERE ?1 IS NULL OR server = ?1
+            "SELECT * FROM definition_changes this WHERE (?1 IS NULL OR server = ?1) AND NOT EXISTS (
+                 SELECT 1 FROM definition_changes WHERE server = this.server AND tool = this.tool
+                 AND id < this.id AND agent != this.agent AND current IS this.current)
              ORDER BY id DESC LIMIT ?2",
         );
         Ok(query.bind(server).bind(limit).fetch_all(&mut *self.reader().await?).await?)
@@ -132,28 +160,31 @@ impl Store {
     pub async fn accept_definition(&self, id: i64) -> Result<Option<DefinitionChange>> {
         let mut writer = self.writer().await?;
         let mut transaction = writer.begin().await?;
-        let change = decide(&mut transaction, id, Review::Accepted).await?;
-        if let Some(DefinitionChange { server, tool, current: Some(text), .. }) = &change {
-            accept(&mut transaction, server, tool, text).await?;
+        let changes = decide(&mut transaction, id, Review::Accepted).await?;
+        for DefinitionChange { server, agent, tool, current, .. } in &changes {
+            if let Some(text) = current {
+                accept(&mut transaction, Lister { server, agent: Some(agent) }, tool, text).await?;
+            }
         }
         transaction.commit().await?;
-        Ok(change)
+        Ok(changes.into_iter().find(|change| change.id == id))
     }
 
     /// Takes the change out of the inbox and keeps the tool withheld.
     pub async fn reject_definition(&self, id: i64) -> Result<Option<DefinitionChange>> {
-        decide(&mut *self.writer().await?, id, Review::Rejected).await
+        let changes = decide(&mut *self.writer().await?, id, Review::Rejected).await?;
+        Ok(changes.into_iter().find(|change| change.id == id))
     }
 }
 
 async fn trust(
     db: &mut SqliteConnection,
-    server: &str,
+    lister: Lister<'_>,
     offers: &[(&str, Offer<'_>)],
 ) -> Result<()> {
-    let insert = "INSERT INTO definitions (server, tool, offered, accepted, accepted_text) ";
+    let insert = "INSERT INTO definitions (server, agent, tool, offered, accepted, accepted_text) ";
     write_rows(db, (insert, ""), offers, |row, (tool, offer)| {
-        row.push_bind(server).push_bind(*tool);
+        row.push_bind(lister.server).push_bind(lister.agent_column()).push_bind(*tool);
         row.push_bind(offer.digest).push_bind(offer.digest).push_bind(offer.text);
     })
     .await
@@ -161,104 +192,116 @@ async fn trust(
 
 async fn compare(
     db: &mut SqliteConnection,
-    server: &str,
+    lister: Lister<'_>,
     pin: bool,
     offers: &[(&str, Offer<'_>)],
 ) -> Result<Vec<DefinitionChange>> {
-    let query = sqlx::query_as("SELECT tool, offered, accepted FROM definitions WHERE server = ?");
-    let rows: Vec<(String, _, _)> = query.bind(server).fetch_all(&mut *db).await?;
-    let mut known: HashMap<_, _> = HashMap::with_capacity(rows.len());
-    for (tool, offered, accepted) in rows {
-        known.insert(tool, Known { offered, accepted });
+    let query =
+        sqlx::query_as("SELECT agent, tool, offered, accepted FROM definitions WHERE server = ?");
+    let rows: Vec<(String, String, _, _)> = query.bind(lister.server).fetch_all(&mut *db).await?;
+    let (mut known, mut accepted_anywhere) = (HashMap::new(), HashSet::new());
+    for (agent, tool, offered, accepted) in rows {
+        accepted_anywhere.insert((tool.clone(), accepted));
+        if agent == lister.agent_column() {
+            known.insert(tool, Known { offered, accepted });
+        }
     }
 
     let mut changes = Vec::new();
     for &(tool, offer) in offers {
         let before = known.remove(tool).unwrap_or_default();
-        let is_accepted = before.accepted == Some(offer.digest);
+        let is_welcome = !pin || accepted_anywhere.contains(&(tool.to_owned(), Some(offer.digest)));
         if before.offered != Some(offer.digest) {
-            let review = if pin && !is_accepted { Review::Pending } else { Review::Applied };
-            changes.push(record(db, server, tool, Some(offer), review).await?);
+            let review = if is_welcome { Review::Applied } else { Review::Pending };
+            changes.push(record(db, lister, tool, Some(offer), review).await?);
         }
-        if !pin && !is_accepted {
-            close_review(db, server, tool, Review::Applied).await?;
-            accept(db, server, tool, offer.text).await?;
+        if is_welcome && before.accepted != Some(offer.digest) {
+            close_review(db, lister, tool, Review::Applied).await?;
+            accept(db, lister, tool, offer.text).await?;
         }
     }
     for (tool, before) in known {
         if before.offered.is_some() {
-            changes.push(record(db, server, &tool, None, Review::Applied).await?);
+            changes.push(record(db, lister, &tool, None, Review::Applied).await?);
         }
     }
     if !changes.is_empty() {
-        trim_history(db, server, pin).await?;
+        trim_history(db, lister.server, pin).await?;
     }
     Ok(changes)
 }
 
 async fn record(
     db: &mut SqliteConnection,
-    server: &str,
+    lister: Lister<'_>,
     tool: &str,
     offer: Option<Offer<'_>>,
     review: Review,
 ) -> Result<DefinitionChange> {
-    close_review(db, server, tool, Review::Superseded).await?;
+    close_review(db, lister, tool, Review::Superseded).await?;
+    let (server, agent) = (lister.server, lister.agent_column());
     let offered = sqlx::query(
-        "INSERT INTO definitions (server, tool, offered) VALUES (?1, ?2, ?3)
-         ON CONFLICT DO UPDATE SET offered = ?3",
+        "INSERT INTO definitions (server, agent, tool, offered) VALUES (?1, ?2, ?3, ?4)
+         ON CONFLICT DO UPDATE SET offered = ?4",
     );
-    offered.bind(server).bind(tool).bind(offer.map(|offer| offer.digest)).execute(&mut *db).await?;
+    let offered = offered.bind(server).bind(agent).bind(tool);
+    offered.bind(offer.map(|offer| offer.digest)).execute(&mut *db).await?;
     let change = sqlx::query_as(
-        "INSERT INTO definition_changes (server, tool, time_ms, review, previous, current)
-         SELECT server, tool, ?, ?, accepted_text, ? FROM definitions WHERE server = ? AND tool = ?
-         RETURNING *",
+        "INSERT INTO definition_changes (server, agent, tool, time_ms, review, previous, current)
+         SELECT server, agent, tool, ?, ?, accepted_text, ? FROM definitions
+         WHERE server = ? AND agent = ? AND tool = ? RETURNING *",
     );
     let change = change.bind(now_ms()).bind(review).bind(offer.map(|offer| offer.text));
-    Ok(change.bind(server).bind(tool).fetch_one(db).await?)
+    Ok(change.bind(server).bind(agent).bind(tool).fetch_one(db).await?)
 }
 
 /// Ends the tool's open review, if it has one.
 async fn close_review(
     db: &mut SqliteConnection,
-    server: &str,
+    lister: Lister<'_>,
     tool: &str,
     to: Review,
 ) -> Result<()> {
     let query = sqlx::query(
         "UPDATE definition_changes SET review = ?
-         WHERE server = ? AND tool = ? AND review IN ('pending', 'rejected')",
+         WHERE server = ? AND agent = ? AND tool = ? AND review IN ('pending', 'rejected')",
     );
-    query.bind(to).bind(server).bind(tool).execute(db).await?;
+    query.bind(to).bind(lister.server).bind(lister.agent_column()).bind(tool).execute(db).await?;
     Ok(())
 }
 
-async fn decide(
-    db: &mut SqliteConnection,
-    id: i64,
-    to: Review,
-) -> Result<Option<DefinitionChange>> {
+/// Decides an open change, and the other instances' that have the same text.
+async fn decide(db: &mut SqliteConnection, id: i64, to: Review) -> Result<Vec<DefinitionChange>> {
     let query = sqlx::query_as(
         "UPDATE definition_changes SET review = ?
-         WHERE id = ? AND review IN ('pending', 'rejected') RETURNING *",
+         WHERE review IN ('pending', 'rejected') AND (server, tool, current) = (
+             SELECT server, tool, current FROM definition_changes
+             WHERE id = ? AND review IN ('pending', 'rejected'))
+         RETURNING *",
     );
-    Ok(query.bind(to).bind(id).fetch_all(db).await?.pop())
+    Ok(query.bind(to).bind(id).fetch_all(db).await?)
 }
 
-async fn accept(db: &mut SqliteConnection, server: &str, tool: &str, text: &str) -> Result<()> {
+async fn accept(
+    db: &mut SqliteConnection,
+    lister: Lister<'_>,
+    tool: &str,
+    text: &str,
+) -> Result<()> {
     let query = sqlx::query(
-        "UPDATE definitions SET accepted = offered, accepted_text = ? WHERE server = ? AND tool = ?",
+        "UPDATE definitions SET accepted = offered, accepted_text = ?
+         WHERE server = ? AND agent = ? AND tool = ?",
     );
-    query.bind(text).bind(server).bind(tool).execute(db).await?;
+    query.bind(text).bind(lister.server).bind(lister.agent_column()).bind(tool).execute(db).await?;
     Ok(())
 }
 
-async fn withheld(db: &mut SqliteConnection, server: &str) -> Result<Vec<String>> {
+async fn withheld(db: &mut SqliteConnection, lister: Lister<'_>) -> Result<Vec<String>> {
     let query = sqlx::query_scalar(
-        "SELECT tool FROM definitions
-         WHERE server = ? AND offered IS NOT NULL AND offered IS NOT accepted ORDER BY tool",
+        "SELECT tool FROM definitions WHERE server = ? AND agent = ?
+         AND offered IS NOT NULL AND offered IS NOT accepted ORDER BY tool",
     );
-    Ok(query.bind(server).fetch_all(db).await?)
+    Ok(query.bind(lister.server).bind(lister.agent_column()).fetch_all(db).await?)
 }
 
 /// Keeps a server that changes without end from filling the disk. Pins are never dropped.

@@ -25,7 +25,7 @@ pub use audit::{
 pub use definitions::{DefinitionChange, Observation, Review};
 pub use digest::Digest;
 pub use error::StoreError;
-pub use servers::Proposal;
+pub use servers::{Lister, Proposal};
 pub use store::{DATABASE_FILE, KEY_FILE, Store};
 pub use tokens::{BrowserSession, NewToken, Role, SECRET_LENGTH, SECRET_PREFIX, Token, new_secret};
 

@@ -20,33 +20,53 @@ pub struct Proposal {
     pub time_ms: i64,
 }
 
+/// The instance of a server that a list came from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Lister<'a> {
+    pub server: &'a str,
+    /// `None` for the shared instance.
+    pub agent: Option<&'a str>,
+}
+
+impl<'a> Lister<'a> {
+    pub fn shared(server: &'a str) -> Self {
+        Self { server, agent: None }
+    }
+
+    pub(crate) fn agent_column(self) -> &'a str {
+        self.agent.unwrap_or_default()
+    }
+}
+
 impl Store {
     /// `fingerprint` stands for the settings that say which server this is.
     pub async fn save_catalogue(
         &self,
-        server: &str,
+        lister: Lister<'_>,
         fingerprint: Digest,
         body: &[u8],
     ) -> Result<()> {
         let query = sqlx::query(
-            "INSERT INTO catalogues (server, fingerprint, body) VALUES (?1, ?2, ?3)
+            "INSERT INTO catalogues (server, agent, fingerprint, body) VALUES (?1, ?2, ?3, ?4)
              ON CONFLICT DO UPDATE
-             SET fingerprint = ?2, body = ?3 WHERE fingerprint != ?2 OR body != ?3",
+             SET fingerprint = ?3, body = ?4 WHERE fingerprint != ?3 OR body != ?4",
         );
-        let query = query.bind(server).bind(fingerprint).bind(body);
-        query.execute(&mut *self.writer().await?).await?;
+        let query = query.bind(lister.server).bind(lister.agent_column());
+        query.bind(fingerprint).bind(body).execute(&mut *self.writer().await?).await?;
         Ok(())
     }
 
     /// The last catalogue, unless the name has been pointed at another server since.
-    pub async fn catalogue(&self, server: &str, fingerprint: Digest) -> Result<Option<Vec<u8>>> {
-        let query =
-            sqlx::query_scalar("SELECT body FROM catalogues WHERE server = ? AND fingerprint = ?");
-        Ok(query.bind(server).bind(fingerprint).fetch_optional(&mut *self.reader().await?).await?)
-    }
-
-    pub async fn drop_catalogue(&self, server: &str) -> Result<()> {
-        self.forget(server, &["DELETE FROM catalogues WHERE server = ?"]).await
+    pub async fn catalogue(
+        &self,
+        lister: Lister<'_>,
+        fingerprint: Digest,
+    ) -> Result<Option<Vec<u8>>> {
+        let query = sqlx::query_scalar(
+            "SELECT body FROM catalogues WHERE server = ? AND agent = ? AND fingerprint = ?",
+        );
+        let query = query.bind(lister.server).bind(lister.agent_column()).bind(fingerprint);
+        Ok(query.fetch_optional(&mut *self.reader().await?).await?)
     }
 
     /// Removes the server's catalogue, pins, history and credentials. Audit rows stay.

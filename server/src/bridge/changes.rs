@@ -1,70 +1,53 @@
 //! The hub's change notifications, followed across its restarts.
 
-use std::{sync::Arc, time::Duration};
-
-use futures_util::{StreamExt, stream};
-use reqwest::header::{HeaderMap, HeaderValue};
-use somahub_kit::{
-    provider::{BoxStream, Filter, Notice},
-    runtime,
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
 };
-use somahub_wire::{Json, Message, Method, Object, Version, headers, meta};
-use tokio::{sync::mpsc, time::sleep};
 
-use super::link::{Link, LinkError};
+use somahub_gateway::{ConduitError, Subscriptions};
+use somahub_kit::{
+    provider::{BoxFuture, BoxStream, Filter, Notice},
+    runtime::{self, Task},
+};
+use tokio::time::{sleep, timeout};
 
-const RETRY_INTERVAL: Duration = Duration::from_secs(1);
-const LISTS: [Method; 3] = [Method::ToolsChanged, Method::PromptsChanged, Method::ResourcesChanged];
+use super::target::Target;
 
-pub(super) fn follow(link: Arc<Link>, filter: Filter) -> BoxStream<'static, Notice> {
-    let (sender, mut notices) = mpsc::channel(64);
-    let following = runtime::spawn_owned(async move {
-        let mut is_resuming = false;
-        while !matches!(
-            listen(&link, &filter, is_resuming, &sender).await,
-            Err(LinkError::Unauthorized(_))
-        ) {
-            is_resuming = true;
-            sleep(RETRY_INTERVAL).await;
-        }
-    });
-    let notices = stream::poll_fn(move |context| {
-        let _lives_as_long_as_the_stream = &following;
-        notices.poll_recv(context)
-    });
-    notices.boxed()
+const RETRY_INTERVAL: Duration = Duration::from_millis(500);
+/// How long anything waits for the hub to hear of a subscription.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub(super) struct Changes {
+    subscriptions: Arc<Subscriptions>,
+    /// From the first listener on.
+    following: OnceLock<Task>,
 }
 
-/// One `subscriptions/listen`. The modern request takes a filter as it is, and needs no session.
-async fn listen(
-    link: &Link,
-    filter: &Filter,
-    is_resuming: bool,
-    client: &mpsc::Sender<Notice>,
-) -> Result<(), LinkError> {
-    let meta = Object::new()
-        .with(meta::PROTOCOL_VERSION, Version::LATEST)
-        .with(meta::CLIENT_CAPABILITIES, Json::EMPTY_OBJECT);
-    let params =
-        Object::new().with("notifications", serde_json::json!(filter)).with(meta::KEY, meta);
-    let headers = HeaderMap::from_iter([
-        (headers::PROTOCOL_VERSION, HeaderValue::from_static(Version::LATEST.as_str())),
-        (headers::METHOD, headers::method(&Method::Listen)),
-    ]);
-    let request = Message::Request { id: 0.into(), method: Method::Listen, params };
-
-    let mut replies = link.post(&headers, &request).await?;
-    while let Message::Notification { method, mut params } = replies.next().await? {
-        params.remove(meta::KEY);
-        let notices = match method {
-            // Anything may have changed while the stream was down.
-            Method::ListenAcknowledged if is_resuming => LISTS.map(Notice::new).into(),
-            Method::ListenAcknowledged => Vec::new(),
-            method => vec![Notice { method, params }],
-        };
-        for notice in notices {
-            client.send(notice).await.ok();
-        }
+impl Changes {
+    pub(super) fn listen(
+        &self,
+        target: &Arc<Target>,
+        filter: Filter,
+    ) -> BoxStream<'static, Notice> {
+        let notices = self.subscriptions.listen(filter);
+        self.following.get_or_init(|| {
+            runtime::spawn_owned(follow(Arc::clone(&self.subscriptions), Arc::clone(target)))
+        });
+        notices
     }
-    Ok(())
+
+    pub(super) fn subscribing(&self) -> Option<BoxFuture<'static, ()>> {
+        let in_place = self.following.get().map(|_| self.subscriptions.in_place())?;
+        Some(Box::pin(async { _ = timeout(PATIENCE, in_place).await }))
+    }
+}
+
+async fn follow(subscriptions: Arc<Subscriptions>, target: Arc<Target>) {
+    let once = async || subscriptions.follow(target.settings()?).await;
+    while !matches!(once().await, Err(ConduitError::Unauthorized)) {
+        sleep(RETRY_INTERVAL).await;
+    }
+    subscriptions.end();
 }

@@ -5,11 +5,14 @@ use std::{
     io::{ErrorKind, Write},
     path::{Path, PathBuf},
     process::{Command, Stdio},
+    sync::Arc,
 };
 
 use anyhow::{Context, Result, ensure};
+use rustls::ClientConfig;
 use somahub_config::Home;
-use somahub_policy::AgentName;
+use somahub_gateway::{self as gateway, ConduitError, Hook, Remote, Settings};
+use somahub_policy::{AgentName, ServerName};
 use tempfile::NamedTempFile;
 
 use crate::{cli::Failed, local, trust};
@@ -17,8 +20,10 @@ use crate::{cli::Failed, local, trust};
 const TOKEN_FILE: &str = "connect.token";
 
 pub(super) struct Target {
-    pub(super) http: reqwest::Client,
-    pub(super) token: String,
+    /// `None` trusts the system's authorities.
+    tls: Option<Hook<ClientConfig>>,
+    token: String,
+    path: String,
     place: Place,
 }
 
@@ -28,9 +33,14 @@ enum Place {
 }
 
 impl Target {
-    pub(super) fn find(home: Home, agent: Option<AgentName>) -> Result<Self> {
+    pub(super) fn find(
+        home: Home,
+        agent: Option<AgentName>,
+        server: Option<ServerName>,
+    ) -> Result<Self> {
+        let path = server.map_or("/mcp".into(), |name| format!("/mcp/servers/{name}"));
         if let Some(url) = variable("SOMAHUB_URL") {
-            return Self::elsewhere(&url);
+            return Self::elsewhere(&url, path);
         }
         let agent = agent.context("name the agent with --agent, or a hub with SOMAHUB_URL")?;
         let token_file = home.agent_dir(&agent).join(TOKEN_FILE);
@@ -38,29 +48,40 @@ impl Target {
             Err(error) if error.kind() == ErrorKind::NotFound => issue(&home, &agent, &token_file)?,
             kept => kept.with_context(|| format!("cannot read {}", token_file.display()))?,
         };
-        let http = local::http_client(&home)?;
-        Ok(Self { http, token: token.trim().to_owned(), place: Place::Here { home, token_file } })
+        let tls = Some(Hook(Arc::new(local::tls(&home)?)));
+        Ok(Self {
+            tls,
+            token: token.trim().to_owned(),
+            path,
+            place: Place::Here { home, token_file },
+        })
     }
 
-    fn elsewhere(url: &str) -> Result<Self> {
+    fn elsewhere(url: &str, path: String) -> Result<Self> {
         let token = variable("SOMAHUB_TOKEN").context("SOMAHUB_URL needs SOMAHUB_TOKEN too")?;
         let url = url.trim_end_matches('/').trim_end_matches("/mcp").to_owned();
         let scheme =
             reqwest::Url::parse(&url).map(|url| url.scheme().to_owned()).unwrap_or_default();
         ensure!(scheme == "http" || scheme == "https", "SOMAHUB_URL is not an http or https URL");
-        let http = match variable("SOMAHUB_CERT") {
-            Some(certificate) => trust::only(certificate.into())?,
-            None => trust::system(),
-        };
-        Ok(Self { http: http.build()?, token, place: Place::Elsewhere { url } })
+        let tls = variable("SOMAHUB_CERT").map(|file| trust::only(file.into())).transpose()?;
+        let tls = tls.map(|tls| Hook(Arc::new(tls)));
+        Ok(Self { tls, token, path, place: Place::Elsewhere { url } })
     }
 
-    /// The hub's URL as of now: after a restart it may have another port.
-    pub(super) fn url(&self) -> Result<String> {
-        match &self.place {
-            Place::Here { home, .. } => local::running_url(home),
-            Place::Elsewhere { url } => Ok(url.clone()),
-        }
+    /// How to reach the hub as of now: after a restart it may have another port.
+    pub(super) fn settings(&self) -> Result<Settings, ConduitError> {
+        let hub = match &self.place {
+            Place::Here { home, .. } => local::running_url(home)
+                .map_err(|absent| ConduitError::Unreachable(absent.to_string()))?,
+            Place::Elsewhere { url } => url.clone(),
+        };
+        let headers = vec![("Authorization".into(), format!("Bearer {}", self.token))];
+        let target = gateway::Target::Http(Remote { url: hub + &self.path, headers });
+        Ok(Settings {
+            tls: self.tls.clone(),
+            uses_proxy: matches!(self.place, Place::Elsewhere { .. }),
+            ..Settings::new(somahub_hub::NAME, target)
+        })
     }
 
     /// A refused token is not replaced unasked, or revoking it would mean nothing.

@@ -52,7 +52,7 @@ impl Front {
         let options =
             door::Options { on_session: Some(session_events(hub.clone())), ..Default::default() };
         let body_limit = DefaultBodyLimit::max(options.max_body_bytes);
-        let door = Door::new(Arc::new(hub.clone()), options);
+        let door = Door::within(hub.budget().clone(), Arc::new(hub.clone()), options);
         let started_at = somahub_kit::runtime::unix_millis();
         let shared = Arc::new(Shared { hub, admin, door, site, started_at });
         let router = with_base(&shared, routes(&shared).layer(body_limit));

@@ -77,6 +77,25 @@ async fn it_rides_out_a_restart_and_goes_on_notifying() {
 }
 
 #[tokio::test]
+async fn an_update_that_comes_the_moment_a_subscription_is_confirmed_is_not_lost() {
+    let (home, mock) = home_of_ada().await;
+    let hub = home.serve().await;
+    hub.server_becomes("mock", "connected").await;
+    let connect = async || Agent::over_stdio(&mut home.command(&CONNECT), ERAS[0]).await;
+    let (earlier, agent) = (connect().await, connect().await);
+
+    for uri in (0..10).map(|number| format!("mock://{number}")) {
+        // After this the hub itself is subscribed, and only the bridge can be late.
+        earlier.subscribe(&format!("mcp://mock/{uri}")).await;
+        earlier.assert_echoes("mock__echo").await;
+
+        agent.subscribe(&format!("mcp://mock/{uri}")).await;
+        mock.notify("notifications/resources/updated", json!({"uri": uri}));
+        agent.hears_of_an_update().await;
+    }
+}
+
+#[tokio::test]
 async fn a_per_session_server_starts_in_the_clients_folder() {
     let (home, mock) = (Home::new(), Mock::start(Era::Legacy, Wire::Stdio).await);
     let mut server = mock.config();

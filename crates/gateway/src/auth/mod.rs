@@ -8,9 +8,13 @@ mod address;
 mod file;
 mod grant;
 mod holder;
+mod issuers;
 mod login;
+mod vault;
 mod web;
 
 pub use file::{CredentialFile, FileSettings};
 pub use holder::Turns;
-pub use login::{Attempt, Callback, Login, LoginError, LoginSettings, Vault};
+pub use issuers::Issuers;
+pub use login::{Attempt, Callback, Login, LoginError, LoginSettings};
+pub use vault::{MemoryVault, Vault};

@@ -32,7 +32,7 @@ impl Connection {
         if self.is_outdated_for(terms) {
             Box::pin(self.catch_up_with_tools()).await?;
         }
-        let settings = &self.context().settings;
+        let settings = &self.context().settings();
         let id = self.channel.next_id();
         let params = translate::params(request, id, self.version(), settings);
         let method = request.envelope.method.clone();
@@ -44,15 +44,10 @@ impl Connection {
             deadline.set_delivery(Delivery::Sent);
             Ok(())
         };
+        self.context().throttle().count_request();
         let party = Party::Agent(request, deadline);
         match self.channel.exchange(&message, &headers, party, &clearance).await {
-            Ok(result) => {
-                let mut answer = translate::answer(result, self.era(), settings);
-                if let Ok(Answer::Complete(result)) = &mut answer {
-                    self.context().scrub_failed(result);
-                }
-                answer
-            }
+            Ok(result) => translate::answer(result, self.era(), settings),
             Err(error) => {
                 let error = Box::pin(self.interpret(error)).await;
                 if error.ran_nothing() {
@@ -74,7 +69,7 @@ impl Connection {
             // A 403 may be about this one request.
             Error::Status(refusal) if refusal.status != StatusCode::UNAUTHORIZED => self.doubt(),
             Error::Timeout(_) | Error::BadReply(_) => self.doubt(),
-            _ => self.channel.switchboard.mark_broken(error.clone()),
+            _ => self.channel.router.mark_broken(error.clone()),
         }
     }
 
@@ -123,7 +118,7 @@ impl Connection {
             // Many servers answer an unknown session with 400. If a ping fares the same, the
             // refusal was not about the request.
             _ if may_be_about_session(&error) => {
-                let ping = within(self.context().settings.connect_timeout, self.ping());
+                let ping = within(self.context().settings().connect_timeout, self.ping());
                 if let Err(Error::Stale) = ping.await {
                     return Error::Stale;
                 }

@@ -71,6 +71,14 @@ impl Connection {
         join(apply, read).await.0
     }
 
+    /// For a server that may come to offer more than it has declared.
+    pub(crate) fn expect_every_change(&mut self) {
+        let all = Json::literal(r#"{"listChanged":true,"subscribe":true}"#);
+        for list in ["tools", "prompts", "resources"] {
+            self.greeting.capabilities.set(list, all.clone());
+        }
+    }
+
     fn declares(&self, capability: &str, feature: &str) -> bool {
         let capability = self.greeting.capabilities.object(capability);
         capability.is_some_and(|capability| capability.get(feature).is_some_and(Json::is_true))
@@ -83,7 +91,7 @@ impl Connection {
     }
 
     /// Any list may have changed while no stream was open.
-    fn announce_gap(&self) {
+    pub(crate) fn announce_gap(&self) {
         self.context().announce(Notice::new(Method::ToolsChanged));
         let lists = [("prompts", Method::PromptsChanged), ("resources", Method::ResourcesChanged)];
         for (_, change) in lists.into_iter().filter(|(list, _)| self.declares(list, "listChanged"))
@@ -105,7 +113,7 @@ impl Connection {
         let changes: Vec<_> = added.chain(removed).collect();
         for (method, uri) in changes {
             let request = self.request(method, Object::new().with("uri", &**uri), Party::Gateway);
-            if let Err(error) = within(self.context().settings.connect_timeout, request).await {
+            if let Err(error) = within(self.context().settings().connect_timeout, request).await {
                 self.context().log(format!("a subscription was not changed: {error}").as_bytes());
                 self.draw_conclusions(&error);
             }
@@ -125,7 +133,7 @@ impl Connection {
                         self.announce_gap();
                     }
                     while let Ok(Some(event)) = events.next().await {
-                        if let Some(reply) = self.channel.switchboard.receive(&event.data) {
+                        if let Some(reply) = self.channel.router.receive(&event.data).await {
                             _ = runtime::timeout(PATIENCE, self.channel.link.send(&reply)).await;
                         }
                     }

@@ -4,12 +4,16 @@ use std::{
     pin::pin,
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
 };
 
 use futures_channel::mpsc::{self, UnboundedSender};
-use futures_util::{StreamExt as _, future::pending, stream::FuturesUnordered};
+use futures_util::{
+    StreamExt as _,
+    future::{AbortHandle, abortable, pending},
+    stream::FuturesUnordered,
+};
 use somahub_kit::provider::{BoxFuture, Fault, Notice, Question, Request};
 use somahub_wire::{Era, Id, Json, Message, Method, Object, Payload, RpcError, Version, meta};
 use tokio::sync::Notify;
@@ -19,16 +23,18 @@ use crate::{
     deadline::Deadline,
     error::{CLEARED, Clearance, Error},
     http::Header,
-    link::{Letter, Link, Role, Switchboard, into_outcome, is_change},
+    link::{Departure, Letter, Link, MessageRouter, Role, into_outcome, is_change},
 };
 
 /// More unanswered questions than this in one call are refused.
 const MAX_OPEN_QUESTIONS: usize = 32;
 
-/// A link with its switchboard: enough to exchange messages, also before the era is known.
+/// A link with its router: enough to exchange messages, also before the era is known.
 pub(super) struct Channel {
     pub(super) link: Link,
-    pub(super) switchboard: Arc<Switchboard>,
+    pub(super) router: Arc<MessageRouter>,
+    /// Whether a call was given up before its answer, so that the server may be at it still.
+    pub(super) has_abandoned_call: AtomicBool,
     last_id: AtomicU64,
 }
 
@@ -41,20 +47,24 @@ pub(super) enum Party<'a> {
     Agent(&'a Request, &'a Deadline),
 }
 
+/// An agent's reply to a question, or `None` once the server has withdrawn that.
+type Reply<'a> = BoxFuture<'a, Option<Message>>;
+
 /// A request in flight. Dropping it before its end cancels it.
 struct InFlight<'a> {
     channel: &'a Channel,
     id: u64,
     /// Whether anything about it can arrive outside its own stream.
-    uses_switchboard: bool,
+    uses_router: bool,
     needs_cancelling: bool,
     may_still_run: bool,
-    open_questions: Vec<Id>,
+    is_unfinished_call: bool,
+    open_questions: Vec<(Id, AbortHandle)>,
 }
 
 impl Channel {
-    pub(super) fn new(link: Link, switchboard: Arc<Switchboard>) -> Self {
-        Self { link, switchboard, last_id: AtomicU64::new(0) }
+    pub(super) fn new(link: Link, router: Arc<MessageRouter>) -> Self {
+        Self { link, router, has_abandoned_call: false.into(), last_id: 0.into() }
     }
 
     pub(super) fn next_id(&self) -> u64 {
@@ -95,12 +105,16 @@ impl Channel {
         let mut in_flight = self.register(request, modern_headers.is_empty(), party, &mailbox)?;
         // Notices are passed on at once, so that they come before the answer that follows them.
         let aside = |message| match message {
-            Message::Notification { method, params } => self.notice(method, params, party),
-            question => _ = mailbox.unbounded_send(Ok(question)),
+            Message::Notification { method, params } if method != Method::Cancelled => {
+                self.notice(method, params, party);
+            }
+            about_question => _ = mailbox.unbounded_send(Ok(about_question)),
         };
-        let mut sending = pin!(self.link.request(request, modern_headers, clearance, aside));
+        let agent = if let Party::Agent(call, _) = party { Some(&*call.caller.name) } else { None };
+        let departure = Departure { message: request, modern_headers, clearance, agent };
+        let mut sending = pin!(self.link.request(departure, aside));
         let mut is_sent = false;
-        let mut asking: Option<FuturesUnordered<BoxFuture<'_, Message>>> = None;
+        let mut asking: Option<FuturesUnordered<Reply<'_>>> = None;
         let outcome = loop {
             tokio::select! {
                 biased;
@@ -111,18 +125,20 @@ impl Channel {
                 Some(letter) = letters.next() => match letter.map(into_outcome) {
                     Err(error) => break Err(error),
                     Ok(Ok(outcome)) => break outcome,
-                    Ok(Err(Message::Notification { method: Method::Cancelled, .. })) => {
-                        break Ok(Payload::default());
-                    }
+                    Ok(Err(Message::Notification { method: Method::Cancelled, params })) => match party {
+                        Party::Listener(_) => break Ok(Payload::default()),
+                        _ => in_flight.withdraw(params.get("requestId").and_then(Id::new)),
+                    },
                     Ok(Err(Message::Notification { method, params })) => self.notice(method, params, party),
                     Ok(Err(question)) => asking.get_or_insert_default().extend(in_flight.ask(question, party)),
                 },
-                reply = next_reply(&mut asking) => {
-                    in_flight.open_questions.retain(|id| Some(id) != reply.id());
+                reply = next_reply(&mut asking) => if let Some(reply) = reply {
+                    in_flight.open_questions.retain(|(id, _)| Some(id) != reply.id());
                     self.link.send_later(reply);
                 }
             }
         };
+        in_flight.is_unfinished_call = false;
         // An overlong line fails every request, also those that the server is still working on.
         in_flight.needs_cancelling &= matches!(outcome, Err(Error::TooLarge));
         in_flight.may_still_run =
@@ -133,20 +149,20 @@ impl Channel {
     fn register(
         &self,
         request: &Message,
-        uses_switchboard: bool,
+        uses_router: bool,
         party: Party<'_>,
         mailbox: &UnboundedSender<Letter>,
     ) -> Result<InFlight<'_>, Error> {
         let id = request.id().and_then(Id::as_u64).unwrap_or_default();
-        if uses_switchboard {
+        let is_call =
+            matches!(party, Party::Agent(call, _) if call.envelope.method.may_need_input());
+        if uses_router {
             let role = match party {
-                Party::Agent(call, _) if call.envelope.method.may_need_input() => {
-                    Role::Call(call.caller.name.clone())
-                }
+                Party::Agent(call, _) if is_call => Role::Call(call.caller.name.clone()),
                 Party::Listener(_) => Role::Listen,
                 _ => Role::Plain,
             };
-            self.switchboard.expect(id, role, mailbox.clone())?;
+            self.router.expect(id, role, mailbox.clone())?;
         }
         let is_opening = matches!(
             request,
@@ -155,10 +171,11 @@ impl Channel {
         Ok(InFlight {
             channel: self,
             id,
-            uses_switchboard,
+            uses_router,
             // On modern HTTP, closing the response says it.
-            needs_cancelling: uses_switchboard && !is_opening,
+            needs_cancelling: uses_router && !is_opening,
             may_still_run: true,
+            is_unfinished_call: is_call,
             open_questions: Vec::new(),
         })
     }
@@ -168,49 +185,53 @@ impl Channel {
             (Party::Listener(acknowledged), Method::ListenAcknowledged) => {
                 acknowledged.notify_one()
             }
-            // This names a question of the server's, by an id that the agent never saw.
-            (_, Method::Cancelled) => {}
             (Party::Agent(call, deadline), _) if !is_change(&method) => {
                 if method == Method::Progress {
                     params.remove(meta::PROGRESS_TOKEN);
                     deadline.renew();
                 } else if let (Method::Log, Some(data)) = (&method, params.get("data")) {
-                    params.set("data", self.switchboard.context().scrub_json(data.clone()));
+                    params.set("data", self.router.context().scrub_json(data.clone()));
                 }
                 call.peer.notify(Notice { method, params });
             }
-            _ => _ = self.switchboard.unclaimed(Message::Notification { method, params }),
+            _ => _ = self.router.unclaimed(Message::Notification { method, params }),
         }
     }
 }
 
 impl InFlight<'_> {
+    fn withdraw(&mut self, question: Option<Id>) {
+        let withdrawn =
+            self.open_questions.extract_if(.., |(id, _)| Some(&*id) == question.as_ref());
+        withdrawn.for_each(|(_, asking)| asking.abort());
+    }
+
     /// Gives the future of the agent's reply, unless the question was settled on the spot.
-    fn ask<'a>(&mut self, question: Message, party: Party<'a>) -> Option<BoxFuture<'a, Message>> {
-        let Channel { link, switchboard, .. } = self.channel;
+    fn ask<'a>(&mut self, question: Message, party: Party<'a>) -> Option<Reply<'a>> {
+        let Channel { link, router, .. } = self.channel;
         match (question, party) {
             (Message::Request { id, method, params }, Party::Agent(call, deadline))
                 if method != Method::Ping && self.open_questions.len() < MAX_OPEN_QUESTIONS =>
             {
-                if !translate::may_ask(&switchboard.context().settings, &method) {
+                if !translate::may_ask(&router.context().settings(), &method) {
                     let error = RpcError::method_not_found(&method);
-                    switchboard.context().log(Error::NotRelayed(method).to_string().as_bytes());
+                    router.context().log(Error::NotRelayed(method).to_string().as_bytes());
                     link.send_later(Message::Error { id: Some(id), error });
                     return None;
                 }
-                self.open_questions.push(id.clone());
+                let (asking, handle) = abortable(call.peer.ask(Question { method, params }));
+                self.open_questions.push((id.clone(), handle));
                 Some(Box::pin(async move {
-                    let error =
-                        match deadline.excuse(call.peer.ask(Question { method, params })).await {
-                            Ok(result) => return Message::Response { id, result: result.into() },
-                            Err(Fault::Rpc(error)) => error,
-                            Err(Fault::Failure(failure)) => failure.to_rpc_error(),
-                        };
-                    Message::Error { id: Some(id), error }
+                    let error = match deadline.excuse(asking).await.ok()? {
+                        Ok(result) => return Some(Message::Response { id, result: result.into() }),
+                        Err(Fault::Rpc(error)) => error,
+                        Err(Fault::Failure(failure)) => failure.to_rpc_error(),
+                    };
+                    Some(Message::Error { id: Some(id), error })
                 }))
             }
             (question, _) => {
-                link.send_later(switchboard.unclaimed(question)?);
+                link.send_later(router.unclaimed(question)?);
                 None
             }
         }
@@ -219,22 +240,25 @@ impl InFlight<'_> {
 
 impl Drop for InFlight<'_> {
     fn drop(&mut self) {
-        let Channel { link, switchboard, .. } = self.channel;
-        if self.uses_switchboard {
-            switchboard.forget(self.id, self.may_still_run);
+        let Channel { link, router, .. } = self.channel;
+        if self.uses_router {
+            router.forget(self.id, self.may_still_run);
+        }
+        if self.is_unfinished_call {
+            self.channel.has_abandoned_call.store(true, Relaxed);
         }
         if self.needs_cancelling {
             let params = Object::new().with("requestId", self.id);
             link.send_later(Message::Notification { method: Method::Cancelled, params });
         }
-        for id in self.open_questions.drain(..) {
+        for (id, _) in self.open_questions.drain(..) {
             let error = RpcError::internal("the call ended before the client answered");
             link.send_later(Message::Error { id: Some(id), error });
         }
     }
 }
 
-async fn next_reply(asking: &mut Option<FuturesUnordered<BoxFuture<'_, Message>>>) -> Message {
+async fn next_reply(asking: &mut Option<FuturesUnordered<Reply<'_>>>) -> Option<Message> {
     match asking {
         Some(asking) if !asking.is_empty() => asking.select_next_some().await,
         _ => pending().await,

@@ -13,7 +13,7 @@ use crate::{
     deadline::within,
     error::Error,
     http::Endpoint,
-    link::{Link, Sse, Streamable, Switchboard},
+    link::{Link, MessageRouter, Sse, Streamable},
 };
 
 /// An old server may ignore `server/discover`. After this long, `initialize` is sent as well.
@@ -33,12 +33,12 @@ pub(crate) async fn open(context: &Arc<Context>, memory: &mut Memory) -> Result<
         }
         #[cfg(not(target_arch = "wasm32"))]
         Target::Stdio(program) => {
-            let link = |board: &_| crate::link::Pipe::to_child(&program, board).map(Link::Pipe);
+            let link = |router: &_| crate::link::Pipe::to_child(&program, router).map(Link::Pipe);
             open_either_era(context, *memory, link).await
         }
         #[cfg(not(target_arch = "wasm32"))]
         Target::InProcess(open) => {
-            let link = |board: &_| crate::link::Pipe::in_process(&*open, board).map(Link::Pipe);
+            let link = |router: &_| crate::link::Pipe::in_process(&*open, router).map(Link::Pipe);
             open_either_era(context, *memory, link).await
         }
         Target::Unusable(problem) => Err(Error::Unusable(problem)),
@@ -56,7 +56,7 @@ async fn open_http(
     context: &Arc<Context>,
     memory: Memory,
 ) -> Result<Connection, Error> {
-    let settings = &context.settings;
+    let settings = &context.settings();
     let open = async |uses_sse: bool| {
         if uses_sse {
             return within(settings.connect_timeout, open_sse(Arc::clone(&endpoint), context))
@@ -78,8 +78,8 @@ async fn open_http(
 }
 
 async fn open_sse(endpoint: Arc<Endpoint>, context: &Arc<Context>) -> Result<Connection, Error> {
-    let switchboard = Switchboard::new(context);
-    let channel = Channel::new(Link::Sse(Sse::open(endpoint, &switchboard).await?), switchboard);
+    let router = MessageRouter::new(context);
+    let channel = Channel::new(Link::Sse(Sse::open(endpoint, &router).await?), router);
     let greeting = initialize(&channel).await?;
     Ok(Connection::new(channel, greeting))
 }
@@ -94,10 +94,10 @@ enum Opening {
 async fn open_either_era(
     context: &Arc<Context>,
     memory: Memory,
-    link: impl Fn(&Arc<Switchboard>) -> Result<Link, Error>,
+    link: impl Fn(&Arc<MessageRouter>) -> Result<Link, Error>,
 ) -> Result<Connection, Error> {
     let open = |opening| open_with(context, opening, &link);
-    match context.settings.protocol {
+    match context.settings().protocol {
         Some(version) if version.era() == Era::Modern => open(Opening::Discover(version)).await,
         Some(_) => open(Opening::Initialize).await,
         None if memory.is_legacy => match open(Opening::Initialize).await {
@@ -119,11 +119,11 @@ async fn open_either_era(
 async fn open_with(
     context: &Arc<Context>,
     opening: Opening,
-    link: &impl Fn(&Arc<Switchboard>) -> Result<Link, Error>,
+    link: &impl Fn(&Arc<MessageRouter>) -> Result<Link, Error>,
 ) -> Result<Connection, Error> {
-    let switchboard = Switchboard::new(context);
-    let channel = Channel::new(link(&switchboard)?, switchboard);
-    let greeting = within(context.settings.connect_timeout, async {
+    let router = MessageRouter::new(context);
+    let channel = Channel::new(link(&router)?, router);
+    let greeting = within(context.settings().connect_timeout, async {
         match opening {
             Opening::Probe => probe(&channel).await,
             Opening::Discover(version) => discover(&channel, version).await,
@@ -135,14 +135,14 @@ async fn open_with(
         Err(error) => {
             channel.link.close().await;
             // A process that exits at once is found gone before we learn how it ended.
-            let has_better_cause = matches!(error, Error::Stale) && channel.switchboard.is_broken();
-            Err(if has_better_cause { channel.switchboard.broken().await } else { error })
+            let has_better_cause = matches!(error, Error::Stale) && channel.router.is_broken();
+            Err(if has_better_cause { channel.router.broken().await } else { error })
         }
     }
 }
 
 async fn probe(channel: &Channel) -> Result<Greeting, Error> {
-    let patience = PROBE_PATIENCE.min(channel.switchboard.context().settings.connect_timeout / 2);
+    let patience = PROBE_PATIENCE.min(channel.router.context().settings().connect_timeout / 2);
     let mut discovering = pin!(discover(channel, Version::LATEST));
     match runtime::timeout(patience, &mut discovering).await {
         // The specification has a client choose again from the versions that such a refusal names.
@@ -184,15 +184,18 @@ async fn discover(channel: &Channel, version: Version) -> Result<Greeting, Error
 }
 
 async fn initialize(channel: &Channel) -> Result<Greeting, Error> {
-    let context = channel.switchboard.context();
-    let settings = &context.settings;
+    let context = channel.router.context();
+    let settings = &context.settings();
     let can_tell_whose_question =
         matches!(channel.link, Link::Streamable(_)) || !settings.parallel || context.is_private();
     let offered = settings.protocol.unwrap_or(Version::LATEST_LEGACY);
-    let params = Object::new()
+    let mut params = Object::new()
         .with("protocolVersion", offered)
         .with("capabilities", translate::legacy_capabilities(settings, can_tell_whose_question))
         .with("clientInfo", translate::CLIENT_INFO);
+    for (key, value) in context.owner.introduction.iter() {
+        params.set(key, value.clone());
+    }
 
     let result = channel.request(offered, Method::Initialize, params, Party::Gateway).await?;
 

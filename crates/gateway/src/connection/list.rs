@@ -50,29 +50,34 @@ impl Connection {
         Ok(())
     }
 
-    fn catalogue(&self) -> Arc<Catalogue> {
-        Arc::clone(self.listed.load().listing.catalogue())
-    }
-
-    async fn read_catalogue(&self) -> Result<Catalogue, Error> {
-        let settings = &self.context().settings;
-        let is_http = matches!(self.transport(), Transport::StreamableHttp | Transport::Sse);
-        let mut import = Import::new(&settings.tools, self.era(), is_http);
-        if self.offers("tools") {
-            self.read_pages(&mut import).await?;
-        }
+    /// Adds what the server said of itself.
+    pub(crate) fn describe(&self, tools: Catalogue) -> Catalogue {
         let mut capabilities = self.greeting.capabilities.clone();
         if self.era() == Era::Legacy {
             // Legacy tasks are not relayed.
             capabilities.remove("tasks");
         }
         let instructions = self.greeting.instructions.as_deref();
-        let mut catalogue = Catalogue {
+        Catalogue {
             capabilities: Some(capabilities.into()),
             instructions: instructions.map(|text| without_invisibles(text).into_owned()),
             server_info: self.greeting.server_info.clone(),
-            ..import.finish()
-        };
+            ..tools
+        }
+    }
+
+    fn catalogue(&self) -> Arc<Catalogue> {
+        Arc::clone(self.listed.load().listing.catalogue())
+    }
+
+    async fn read_catalogue(&self) -> Result<Catalogue, Error> {
+        let settings = &self.context().settings();
+        let is_http = matches!(self.transport(), Transport::StreamableHttp | Transport::Sse);
+        let mut import = Import::new(&settings.tools, self.era(), is_http);
+        if self.offers("tools") {
+            self.read_pages(&mut import).await?;
+        }
+        let mut catalogue = self.describe(import.finish());
         for tool in &mut catalogue.skipped {
             tool.reason = self.context().scrub(&tool.reason);
         }
@@ -80,7 +85,7 @@ impl Connection {
     }
 
     async fn read_pages(&self, import: &mut Import<'_>) -> Result<(), Error> {
-        let limit = self.context().settings.connect_timeout;
+        let limit = self.context().settings().connect_timeout;
         let (mut params, mut cursors) = (Object::new(), HashSet::new());
         for _ in 0..MAX_PAGES {
             let page = match within(limit, self.request(Method::ListTools, params, Party::Gateway))

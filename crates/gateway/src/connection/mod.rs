@@ -9,7 +9,7 @@ mod handshake;
 mod list;
 mod translate;
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use arc_swap::ArcSwap;
 pub(crate) use changes::Wanted;
@@ -61,11 +61,11 @@ impl Connection {
     }
 
     pub(crate) fn is_broken(&self) -> bool {
-        self.channel.switchboard.is_broken()
+        self.channel.router.is_broken()
     }
 
     pub(crate) async fn broken(&self) -> Error {
-        self.channel.switchboard.broken().await
+        self.channel.router.broken().await
     }
 
     /// Asks for a ping, because something went wrong that may or may not be the connection's fault.
@@ -95,6 +95,17 @@ impl Connection {
         }
     }
 
+    pub(crate) fn may_be_busy(&self) -> bool {
+        self.channel.has_abandoned_call.load(Relaxed)
+    }
+
+    /// A server need not stop a cancelled call, nor say when it has. But one that does one thing at
+    /// a time answers a ping only afterwards.
+    pub(crate) async fn wait_until_free(&self) {
+        _ = self.ping().await;
+        self.channel.has_abandoned_call.store(false, Relaxed);
+    }
+
     /// Ends the session or the process, and with it the calls in flight.
     pub(crate) async fn close(&self) {
         self.channel.link.close().await;
@@ -105,7 +116,7 @@ impl Connection {
     }
 
     fn context(&self) -> &Arc<Context> {
-        self.channel.switchboard.context()
+        self.channel.router.context()
     }
 
     /// A request of the gateway's own.

@@ -33,6 +33,7 @@ use url::{Host, Position, Url};
 
 use crate::{
     Settings,
+    context::Context,
     error::{Error, with_causes},
 };
 
@@ -58,7 +59,7 @@ pub(super) struct Dialer {
     host: HeaderValue,
     route: Route,
     tls: Option<(TlsConnector, ServerName<'static>)>,
-    timeout: Duration,
+    context: Arc<Context>,
 }
 
 enum Route {
@@ -74,7 +75,7 @@ enum Route {
 struct UnknownHost(Name, #[source] io::Error);
 
 impl Dialer {
-    pub(super) fn new(url: &Url, settings: &Settings) -> Result<Self, Error> {
+    pub(super) fn new(url: &Url, context: &Arc<Context>) -> Result<Self, Error> {
         let bad_host = || Error::Unusable("the URL is not valid: its host cannot be used".into());
         let host = &url[Position::BeforeHost..Position::AfterPort];
         let port = url.port_or_known_default().ok_or_else(bad_host)?;
@@ -85,12 +86,14 @@ impl Dialer {
             Host::Ipv4(address) => (address.to_string(), address.is_loopback()),
             Host::Ipv6(address) => (address.to_string(), address.is_loopback()),
         };
+        let settings = context.settings();
         let tls = match url.scheme() {
-            "https" => Some((tls(settings)?, name.try_into().map_err(|_| bad_host())?)),
+            "https" => Some((tls(&settings)?, name.try_into().map_err(|_| bad_host())?)),
             _ => None,
         };
         // A proxy's loopback is not ours.
-        let route = match Matcher::from_env().intercept(&origin).filter(|_| !is_loopback) {
+        let uses_proxy = settings.uses_proxy && !is_loopback;
+        let route = match Matcher::from_env().intercept(&origin).filter(|_| uses_proxy) {
             None => Route::Direct,
             Some(proxy) => match proxy.uri().scheme_str() {
                 Some("http") if tls.is_some() => Route::Tunnel(proxy),
@@ -104,7 +107,7 @@ impl Dialer {
             },
         };
         let host = HeaderValue::from_str(host).map_err(|_| bad_host())?;
-        Ok(Self { origin, host, route, tls, timeout: settings.connect_timeout })
+        Ok(Self { origin, host, route, tls, context: Arc::clone(context) })
     }
 
     /// Completes a request that has only a path, in the form that its next hop expects.
@@ -124,7 +127,7 @@ impl Dialer {
 
     /// The stream, and whether HTTP/2 was agreed on it.
     pub(super) async fn dial(&self) -> Result<(Stream, bool), Error> {
-        let opened = runtime::timeout(self.timeout, self.open()).await;
+        let opened = runtime::timeout(self.context.settings().connect_timeout, self.open()).await;
         opened.unwrap_or_else(|elapsed| Err(elapsed.into())).map_err(|error| {
             let error: &(dyn StdError + 'static) = &*error;
             let mut chain = std::iter::successors(Some(error), |&error| error.source());

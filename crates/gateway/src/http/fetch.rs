@@ -1,5 +1,7 @@
 //! The HTTP client on wasm32, where the JavaScript host owns the connections.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use futures_util::{StreamExt as _, stream::BoxStream};
 use somahub_kit::runtime::sendable;
@@ -7,7 +9,7 @@ use somahub_wire::Slices;
 use url::Url;
 
 use crate::{
-    Settings,
+    context::Context,
     error::{Clearance, Error, with_causes},
 };
 
@@ -21,7 +23,7 @@ pub(crate) struct Body {
 }
 
 impl Client {
-    pub(super) fn new(url: &Url, _: &Settings) -> Result<Self, Error> {
+    pub(super) fn new(url: &Url, _: &Arc<Context>) -> Result<Self, Error> {
         Ok(Self { origin: url.origin().ascii_serialization() })
     }
 

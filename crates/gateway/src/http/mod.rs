@@ -22,11 +22,12 @@ use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 #[cfg(not(target_arch = "wasm32"))]
 use pool::{Body, Client};
+use somahub_kit::memory::Charge;
 use somahub_wire::{Message, Slices, sse};
 use url::{Position, Url};
 
 use crate::{
-    Challenge, MAX_MESSAGE, Remote,
+    Challenge, Credentials, Hook, MAX_MESSAGE, Remote,
     context::Context,
     error::{CLEARED, Clearance, Error, Refusal},
 };
@@ -46,6 +47,7 @@ pub(crate) type Response = http::Response<Body>;
 
 pub(crate) struct Endpoint {
     context: Arc<Context>,
+    credentials: Option<Hook<dyn Credentials>>,
     client: Client,
     url: Url,
     /// The URL's path and query.
@@ -83,18 +85,24 @@ impl Endpoint {
         if !matches!(url.scheme(), "http" | "https") {
             return Err(bad_url("it must start with http:// or https://".into()));
         }
-        if let Some(credentials) = &context.settings.credentials {
+        let settings = context.settings();
+        if let Some(credentials) = &settings.credentials {
             credentials.connecting(context.agent());
         }
         Ok(Self {
             context: Arc::clone(context),
-            client: Client::new(&url, &context.settings)?,
+            credentials: settings.credentials.clone(),
+            client: Client::new(&url, context)?,
             path: path_of(&url).ok_or_else(|| bad_url("its path cannot be sent".into()))?,
             moved: OnceLock::new(),
             headers: configured_headers(remote, &url, context)?,
             bearer: Mutex::default(),
             url,
         })
+    }
+
+    pub(crate) fn context(&self) -> &Arc<Context> {
+        &self.context
     }
 
     /// The path and query that `reference` means, if it stays on our origin.
@@ -127,14 +135,21 @@ impl Endpoint {
             }
             let challenge = Box::pin(read_refusal(response, bearer)).await;
             let refusal = refusal(&challenge);
-            let credentials = self.context.settings.credentials.as_ref();
-            match credentials.filter(|_| may_renew && refusal.needs_login()) {
+            match self.credentials.as_ref().filter(|_| may_renew && refusal.needs_login()) {
                 Some(holder) if holder.refused(self.context.agent(), &challenge).await? => {
                     may_renew = false;
                 }
                 _ => return Err(refusal),
             }
         }
+    }
+
+    pub(crate) async fn open_stream(&self, headers: &[Header]) -> Result<Events, Error> {
+        let response = self.send(&Outgoing::new(Method::GET, headers)).await?;
+        if !is_event_stream(&response) {
+            return Err(Error::BadReply("it is not an event stream".into()));
+        }
+        Ok(Events::new(response, &self.context, None))
     }
 
     fn resolve_from(&self, base: &Uri, reference: &str) -> Result<Uri, Error> {
@@ -152,7 +167,7 @@ impl Endpoint {
     }
 
     async fn bearer(&self) -> Result<Option<(Arc<str>, HeaderValue)>, Error> {
-        let Some(credentials) = &self.context.settings.credentials else { return Ok(None) };
+        let Some(credentials) = &self.credentials else { return Ok(None) };
         let Some(token) = credentials.bearer(self.context.agent()).await? else { return Ok(None) };
         let mut last = self.bearer.lock();
         if last.as_ref().is_none_or(|(last, _)| *last != token) {
@@ -198,7 +213,7 @@ pub(crate) fn is_event_stream(response: &Response) -> bool {
 }
 
 /// The whole body. One that arrives in one piece is not copied.
-pub(crate) async fn collect(mut body: Body) -> Result<Bytes, Error> {
+pub(crate) async fn collect(mut body: Body, mut charge: Charge) -> Result<Bytes, Error> {
     let length = body.length().unwrap_or(0);
     if length > MAX_MESSAGE {
         return Err(Error::TooLarge);
@@ -213,6 +228,7 @@ pub(crate) async fn collect(mut body: Body) -> Result<Bytes, Error> {
         if whole.len() + chunk.len() > MAX_MESSAGE {
             return Err(Error::TooLarge);
         }
+        charge.wait_for(whole.len() + chunk.len()).await;
         whole.extend_from_slice(&chunk);
     }
     Ok(if whole.is_empty() { first } else { whole.into() })

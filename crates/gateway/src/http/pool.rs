@@ -29,7 +29,7 @@ use url::Url;
 
 use super::dial::{Dialer, Stream};
 use crate::{
-    Settings,
+    context::Context as ServerContext,
     error::{Clearance, Error, with_causes},
 };
 
@@ -39,6 +39,10 @@ const LONGEST_IDLE: Duration = Duration::from_secs(4);
 /// A connection keeps the largest buffer that it has needed. This also bounds a reply's headers.
 const MAX_BUFFER: usize = 32 << 10;
 const LONGEST_DRAIN: Duration = Duration::from_secs(1);
+/// A reply that waits for memory is left unread. The connection's window has room for as many of
+/// those as can be in flight, or they would block the one that is to free it.
+const HTTP2_STREAM_WINDOW: u32 = 512 << 10;
+const HTTP2_CONNECTION_WINDOW: u32 = 2048 * HTTP2_STREAM_WINDOW;
 const HTTP2_PING_INTERVAL: Duration = Duration::from_secs(60);
 
 pub(super) struct Client {
@@ -72,8 +76,8 @@ pub(crate) struct Body {
 }
 
 impl Client {
-    pub(super) fn new(url: &Url, settings: &Settings) -> Result<Self, Error> {
-        Ok(Self { dialer: Dialer::new(url, settings)?, pool: Arc::default() })
+    pub(super) fn new(url: &Url, context: &Arc<ServerContext>) -> Result<Self, Error> {
+        Ok(Self { dialer: Dialer::new(url, context)?, pool: Arc::default() })
     }
 
     /// The request's URI is a path and query. It is tried on another connection only if hyper hands
@@ -150,6 +154,8 @@ impl Client {
         }
         let mut builder = http2::Builder::new(TokioExecutor::new());
         builder.timer(TokioTimer::new()).keep_alive_interval(HTTP2_PING_INTERVAL);
+        builder.initial_stream_window_size(HTTP2_STREAM_WINDOW);
+        builder.initial_connection_window_size(HTTP2_CONNECTION_WINDOW);
         let (sender, driver) = builder.handshake(stream).await.map_err(unreachable)?;
         runtime::spawn(driver.map(drop));
         self.pool.lock().shared = Some(sender.clone());

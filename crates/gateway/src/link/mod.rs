@@ -4,18 +4,18 @@
 mod lines;
 #[cfg(not(target_arch = "wasm32"))]
 mod pipe;
+mod router;
 mod sse;
 mod streamable;
-mod switchboard;
 
 use std::sync::Arc;
 
 #[cfg(not(target_arch = "wasm32"))]
 pub(crate) use pipe::Pipe;
+pub(crate) use router::{Letter, MessageRouter, Role, is_change};
 use somahub_wire::{Message, Payload};
 pub(crate) use sse::Sse;
 pub(crate) use streamable::Streamable;
-pub(crate) use switchboard::{Letter, Role, Switchboard, is_change};
 
 use crate::{
     error::{CLEARED, Clearance, Error},
@@ -41,6 +41,17 @@ impl Transport {
     }
 }
 
+/// A request on its way out.
+#[derive(Clone, Copy)]
+pub(crate) struct Departure<'a> {
+    pub(crate) message: &'a Message,
+    /// Empty unless this is modern HTTP.
+    pub(crate) modern_headers: &'a [Header],
+    pub(crate) clearance: Clearance<'a>,
+    /// Whose request it is, unless it is the gateway's own.
+    pub(crate) agent: Option<&'a str>,
+}
+
 pub(crate) enum Link {
     Streamable(Arc<Streamable>),
     Sse(Arc<Sse>),
@@ -58,21 +69,21 @@ impl Link {
         }
     }
 
-    /// Sends a request. `None` means that its answer will come through the switchboard.
+    /// Sends a request. `None` means that its answer will come through the router.
     ///
     /// `aside` gets whatever else arrives on the request's own stream.
     pub(crate) async fn request(
         &self,
-        request: &Message,
-        headers: &[Header],
-        clearance: Clearance<'_>,
+        request: Departure<'_>,
         aside: impl Fn(Message),
     ) -> Result<Option<Payload>, Error> {
         match self {
-            Self::Streamable(link) => link.request(request, headers, clearance, aside).await,
-            Self::Sse(link) => Box::pin(link.send(request, clearance)).await.map(|()| None),
+            Self::Streamable(link) => link.request(request, aside).await,
+            Self::Sse(link) => {
+                Box::pin(link.send(request.message, request.clearance)).await.map(|()| None)
+            }
             #[cfg(not(target_arch = "wasm32"))]
-            Self::Pipe(pipe) => pipe.send(request, clearance).await.map(|()| None),
+            Self::Pipe(pipe) => pipe.send(request.message, request.clearance).await.map(|()| None),
         }
     }
 

@@ -10,11 +10,11 @@ use tokio::{
 };
 
 use super::{
-    Switchboard, Transport,
+    MessageRouter, Transport,
     lines::{Line, Lines},
 };
 use crate::{
-    MAX_MESSAGE, OpenPipe, Program,
+    Flood, MAX_MESSAGE, OpenPipe, Program,
     context::Context,
     error::{Clearance, Error},
     process::{self, Process},
@@ -34,39 +34,33 @@ pub(crate) struct Pipe {
 }
 
 impl Pipe {
-    pub(crate) fn to_child(
-        program: &Program,
-        switchboard: &Arc<Switchboard>,
-    ) -> Result<Self, Error> {
-        let context = switchboard.context();
+    pub(crate) fn to_child(program: &Program, router: &Arc<MessageRouter>) -> Result<Self, Error> {
+        let context = router.context();
         let (process, stdin, stdout, stderr) =
             process::spawn(program, context.owner.working_directory.as_deref())?;
         let log = tokio::spawn(keep_log(stderr, Arc::clone(context)));
-        Ok(Self::start(stdout, stdin, Some(Child { process, log }), switchboard))
+        Ok(Self::start(stdout, stdin, Some(Child { process, log }), router))
     }
 
-    pub(crate) fn in_process(
-        open: &OpenPipe,
-        switchboard: &Arc<Switchboard>,
-    ) -> Result<Self, Error> {
+    pub(crate) fn in_process(open: &OpenPipe, router: &Arc<MessageRouter>) -> Result<Self, Error> {
         let stream =
             open().map_err(|error| Error::Spawn(format!("it cannot be started: {error}")))?;
         let (reader, writer) = tokio::io::split(stream);
-        Ok(Self::start(reader, writer, None, switchboard))
+        Ok(Self::start(reader, writer, None, router))
     }
 
     fn start(
         reader: impl AsyncRead + Unpin + Send + 'static,
         writer: impl AsyncWrite + Unpin + Send + 'static,
         mut child: Option<Child>,
-        switchboard: &Arc<Switchboard>,
+        router: &Arc<MessageRouter>,
     ) -> Self {
         let transport = if child.is_some() { Transport::Stdio } else { Transport::InProcess };
         let (outbox, unsent) = mpsc::channel(OUTBOX_SIZE);
         let (stop, mut stopped) = watch::channel(());
-        let (switchboard, replies) = (Arc::clone(switchboard), outbox.clone());
+        let (router, replies) = (Arc::clone(router), outbox.clone());
         runtime::spawn(async move {
-            let mut reading = pin!(read(reader, &switchboard, replies));
+            let mut reading = pin!(read(reader, &router, replies));
             let (mut is_read, mut is_wanted) = (false, true);
             // Leaving this closes the server's input, which asks it to exit.
             tokio::select! {
@@ -79,10 +73,10 @@ impl Pipe {
                 _ = runtime::timeout(LAST_WORDS, reading).await;
             }
             let end = match &mut child {
-                Some(child) if is_wanted => child.cause_of_end(switchboard.context()).await,
+                Some(child) if is_wanted => child.cause_of_end(router.context()).await,
                 _ => None,
             };
-            switchboard.hang_up(end.unwrap_or_else(|| Error::Lost("the pipe was closed".into())));
+            router.hang_up(end.unwrap_or_else(|| Error::Lost("the pipe was closed".into())));
             if let Some(child) = child {
                 child.process.stop().await;
             }
@@ -138,19 +132,24 @@ async fn exit(child: &mut Option<Child>) {
 
 async fn read(
     reader: impl AsyncRead + Unpin,
-    switchboard: &Switchboard,
+    router: &MessageRouter,
     replies: mpsc::Sender<Slices>,
 ) {
-    let mut lines = Lines::new(reader, MAX_MESSAGE);
+    let throttle = router.context().throttle();
+    let mut lines = Lines::new(reader, MAX_MESSAGE, router.context().charge(None));
     while let Some(line) = lines.next().await {
         match line {
             Line::Whole(text) => {
-                if let Some(reply) = switchboard.receive(&text) {
+                if let Some(reply) = router.receive(&text).await {
                     _ = replies.try_send(reply.encode().into_line());
                 }
             }
             // Its id may come last, so it could be any request's answer.
-            Line::TooLong(_) => switchboard.fail_requests(&Error::TooLarge),
+            Line::TooLong(start) => {
+                router.fail_requests(&Error::TooLarge);
+                throttle.pay(Flood::Output, start.len()).await;
+            }
+            Line::Skipped(length) => throttle.pay(Flood::Output, length).await,
         }
     }
 }
@@ -167,8 +166,15 @@ async fn write(mut writer: impl AsyncWrite + Unpin, mut unsent: mpsc::Receiver<S
 }
 
 async fn keep_log(stderr: impl AsyncRead + Unpin, context: Arc<Context>) {
-    let mut lines = Lines::new(stderr, LONGEST_LOG_LINE);
-    while let Some(Line::Whole(line) | Line::TooLong(line)) = lines.next().await {
-        context.log(&line);
+    let mut lines = Lines::new(stderr, LONGEST_LOG_LINE, context.charge(None));
+    while let Some(line) = lines.next().await {
+        let length = match line {
+            Line::Whole(text) | Line::TooLong(text) => {
+                context.log(&text);
+                text.len()
+            }
+            Line::Skipped(length) => length,
+        };
+        context.throttle().pay(Flood::Stderr, length).await;
     }
 }

@@ -2,16 +2,14 @@
 
 use std::sync::Arc;
 
-use http::{Method, StatusCode, Uri};
+use http::{StatusCode, Uri};
 use parking_lot::Mutex;
 use somahub_kit::runtime::{self, Task};
 use somahub_wire::Message;
 
-use super::{
-    Switchboard,
-    streamable::{COURTESY_TIMEOUT, into_events},
-};
+use super::{MessageRouter, streamable::COURTESY_TIMEOUT};
 use crate::{
+    Flood,
     error::{CLEARED, Clearance, Error},
     http::{Endpoint, Events, Outgoing},
 };
@@ -19,16 +17,16 @@ use crate::{
 pub(crate) struct Sse {
     endpoint: Arc<Endpoint>,
     post_to: Uri,
-    switchboard: Arc<Switchboard>,
+    router: Arc<MessageRouter>,
     reader: Mutex<Option<Task>>,
 }
 
 impl Sse {
     pub(crate) async fn open(
         endpoint: Arc<Endpoint>,
-        switchboard: &Arc<Switchboard>,
+        router: &Arc<MessageRouter>,
     ) -> Result<Arc<Self>, Error> {
-        let mut events = into_events(endpoint.send(&Outgoing::new(Method::GET, &[])).await?)?;
+        let mut events = endpoint.open_stream(&[]).await?;
         let post_to = loop {
             match events.next().await? {
                 Some(event) if event.name == "endpoint" => {
@@ -38,8 +36,8 @@ impl Sse {
                 None => return Err(Error::BadReply("its stream names no endpoint".into())),
             }
         };
-        let switchboard = Arc::clone(switchboard);
-        let link = Arc::new(Self { endpoint, post_to, switchboard, reader: Mutex::default() });
+        let router = Arc::clone(router);
+        let link = Arc::new(Self { endpoint, post_to, router, reader: Mutex::default() });
         *link.reader.lock() = Some(runtime::spawn_owned(link.read(events)));
         Ok(link)
     }
@@ -66,28 +64,30 @@ impl Sse {
 
     pub(super) fn close(&self) {
         self.reader.lock().take();
-        self.switchboard.hang_up(Error::Lost("it was closed".into()));
+        self.router.hang_up(Error::Lost("it was closed".into()));
     }
 
     fn read(self: &Arc<Self>, mut events: Events) -> impl Future<Output = ()> + use<> {
-        let (link, switchboard) = (Arc::downgrade(self), Arc::clone(&self.switchboard));
+        let (link, router) = (Arc::downgrade(self), Arc::clone(&self.router));
         async move {
             let end = loop {
                 match events.next().await {
                     Ok(Some(event)) if event.name == "message" => {
                         if let Some((reply, link)) =
-                            switchboard.receive(&event.data).zip(link.upgrade())
+                            router.receive(&event.data).await.zip(link.upgrade())
                         {
                             _ = runtime::timeout(COURTESY_TIMEOUT, link.send(&reply, CLEARED))
                                 .await;
                         }
                     }
-                    Ok(Some(_)) => {}
+                    Ok(Some(other)) => {
+                        router.context().throttle().pay(Flood::Output, other.data.len()).await;
+                    }
                     Ok(None) => break Error::Lost("the server closed its stream".into()),
                     Err(error) => break error,
                 }
             };
-            switchboard.hang_up(end);
+            router.hang_up(end);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Streamable HTTP: each message is a POST, and a request is answered in JSON or in a stream.
 
 use std::{
+    ops::ControlFlow::{self, Break, Continue},
     sync::{
         Arc, OnceLock,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -14,10 +15,11 @@ use smallvec::SmallVec;
 use somahub_kit::runtime;
 use somahub_wire::{Message, Payload, Version, code, headers};
 
-use super::into_outcome;
+use super::{Departure, into_outcome};
 use crate::{
-    error::{Clearance, Error},
-    http::{Endpoint, Events, Header, Outgoing, Response, collect, is_event_stream},
+    Flood,
+    error::Error,
+    http::{Endpoint, Events, Header, Outgoing, collect, is_event_stream},
 };
 
 /// For messages that nobody waits for.
@@ -46,9 +48,7 @@ impl Streamable {
 
     pub(super) async fn request(
         &self,
-        request: &Message,
-        modern_headers: &[Header],
-        clearance: Clearance<'_>,
+        Departure { message: request, modern_headers, clearance, agent }: Departure<'_>,
         aside: impl Fn(Message),
     ) -> Result<Option<Payload>, Error> {
         let session = self.session_headers();
@@ -61,10 +61,11 @@ impl Streamable {
             _ = self.session.set(detached(session));
         }
         if is_event_stream(&response) {
-            return self.read_stream(Events::new(response), request, aside).await.map(Some);
+            let events = Events::new(response, self.endpoint.context(), agent);
+            return self.read_stream(events, request, aside).await.map(Some);
         }
         let is_deferred = response.status() == StatusCode::ACCEPTED && self.version.get().is_some();
-        let body = collect(response.into_body()).await?;
+        let body = collect(response.into_body(), self.endpoint.context().charge(agent)).await?;
         match Message::parse(&body).map(into_outcome) {
             Ok(Ok(outcome)) => outcome.map(Some),
             _ if is_deferred => Ok(None),
@@ -89,7 +90,7 @@ impl Streamable {
     pub(crate) async fn open_stream(&self, last_id: Option<HeaderValue>) -> Result<Events, Error> {
         let mut headers = self.session_headers();
         headers.extend(last_id.map(|id| (headers::LAST_EVENT_ID, id)));
-        into_events(self.endpoint.send(&Outgoing::new(Method::GET, &headers)).await?)
+        self.endpoint.open_stream(&headers).await
     }
 
     pub(super) async fn end_session(&self) {
@@ -108,11 +109,14 @@ impl Streamable {
         loop {
             let end = match events.next().await {
                 Ok(Some(event)) => match sort(&event.data, request, &aside) {
-                    Some(outcome) => {
+                    Break(outcome) => {
                         events.finish();
                         return outcome;
                     }
-                    None => continue,
+                    Continue(kind) => {
+                        self.endpoint.context().throttle().pay(kind, event.data.len()).await;
+                        continue;
+                    }
                 },
                 Ok(None) => Error::Lost("the stream ended before the answer".into()),
                 Err(error @ Error::Lost(_)) => error,
@@ -168,31 +172,29 @@ impl Drop for Streamable {
     }
 }
 
-pub(super) fn into_events(response: Response) -> Result<Events, Error> {
-    if is_event_stream(&response) {
-        Ok(Events::new(response))
-    } else {
-        Err(Error::BadReply("it is not an event stream".into()))
-    }
-}
-
-/// The outcome of `request`, if that is what this event holds.
+/// The outcome of `request`, or else the kind of thing that this event holds.
 fn sort(
     data: &Bytes,
     request: &Message,
     aside: impl Fn(Message),
-) -> Option<Result<Payload, Error>> {
+) -> ControlFlow<Result<Payload, Error>, Flood> {
     let is_ours = |id: &somahub_wire::Id| id.as_u64() == request.id().and_then(|id| id.as_u64());
     match Message::parse(data) {
-        Ok(message @ (Message::Request { .. } | Message::Notification { .. })) => {
-            aside(message);
-            None
-        }
-        Ok(message) if message.id().is_none_or(is_ours) => into_outcome(message).ok(),
+        Ok(message) => match &message {
+            Message::Request { method, .. } | Message::Notification { method, .. } => {
+                let kind = Flood::of(method);
+                aside(message);
+                Continue(kind)
+            }
+            _ if message.id().is_none_or(is_ours) => {
+                into_outcome(message).map_or(Continue(Flood::Output), Break)
+            }
+            _ => Continue(Flood::Output),
+        },
         Err(malformed) if malformed.id.as_ref().is_some_and(is_ours) => {
-            Some(Err(Error::BadReply(malformed.error.message)))
+            Break(Err(Error::BadReply(malformed.error.message)))
         }
-        _ => None,
+        Err(_) => Continue(Flood::Output),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::State;
+use super::health::State;
 use crate::error::Error;
 
 /// This many faults in a row open the breaker.

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use serde::Serialize;
 use somahub_wire::Version;
 
-use crate::{Transport, context::Context, error::Error};
+use crate::{Flood, Transport, context::Context, error::Error};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Health {
@@ -24,6 +24,8 @@ pub struct Health {
     /// The server's own faults, in a row.
     pub failures: u32,
     pub next_try: Option<SystemTime>,
+    /// What it sends so fast that it is being read more slowly.
+    pub flood: Option<Flood>,
     /// The last lines that the server wrote for its operator, as of the last change of state.
     pub log_tail: Vec<String>,
 }
@@ -77,6 +79,7 @@ impl Health {
             last_connected: None,
             failures: 0,
             next_try: None,
+            flood: None,
             log_tail: Vec::new(),
         }
     }
@@ -105,9 +108,13 @@ impl Trouble {
             Error::UnknownHost(_) | Error::Unreachable(_) => Stage::Connect,
             _ => during,
         };
+        let message = match (error, context.throttle().flood()) {
+            (Error::Timeout(_), Some(flood)) => format!("{error}, but sent a flood of {flood}"),
+            _ => error.to_string(),
+        };
         Self {
             stage,
-            message: context.scrub(&error.to_string()),
+            message: context.scrub(&message),
             http_status: error.status().map(|status| status.as_u16()),
             exit_code: if let Error::Exited { code, .. } = error { *code } else { None },
             oauth_offered: matches!(error, Error::Status(refusal) if refusal.oauth_offered),

@@ -6,27 +6,29 @@
 use std::{
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
 };
 
 use arc_swap::ArcSwapOption;
+use futures_util::FutureExt as _;
 use somahub_kit::{
-    provider::{Answer, Notice, Request},
+    provider::{Answer, Delivery, Notice, Request},
     runtime::{self, Instant},
 };
 use somahub_wire::Method;
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Common, Health, supervisor::Supervisor};
+use super::health::Health;
 use crate::{
     Target, Terms,
     connection::{Connection, Wanted},
-    context::{Context, Owner},
+    context::{Context, Owner, Server},
     deadline::Deadline,
     error::Error,
+    listeners::Listeners,
     queue::Queue,
 };
 
@@ -43,12 +45,19 @@ pub(super) struct Instance {
     /// A retired instance is stopped once the requests that hold a token have finished.
     pub(super) requests: TaskTracker,
     retired: CancellationToken,
+    /// Cancelled once its process or session is gone for good.
+    pub(super) ended: CancellationToken,
+    /// Whether it was started only to list an agent's tools, and has not been called since.
+    pub(super) is_on_standby: AtomicBool,
+    pub(super) retuned: Notify,
     pub(super) tools_changed: Arc<Notify>,
     pub(super) wanted: watch::Receiver<Wanted>,
     /// The revision of `wanted` that the present connection has subscribed to.
     pub(super) subscribed: watch::Sender<Option<u64>>,
     /// Whether the breaker wants to hear of the next answered call.
     pub(super) has_strikes: AtomicBool,
+    /// How often calls had to wait for the server to get over one that was given up.
+    recoveries: AtomicU64,
     calls: Queue,
     /// Lists, completions and tasks do not wait behind a long call.
     lookups: Queue,
@@ -64,12 +73,17 @@ pub(super) enum Command {
 }
 
 impl Instance {
-    pub(super) fn start(common: &Arc<Common>, owner: Owner) -> Arc<Self> {
-        let settings = &common.settings;
+    /// It does nothing until a supervisor takes its commands.
+    pub(super) fn new(
+        server: &Arc<Server>,
+        listeners: &Arc<Listeners>,
+        owner: Owner,
+    ) -> (Arc<Self>, mpsc::UnboundedReceiver<Command>) {
+        let settings = server.settings.load();
         let tools_changed = Arc::new(Notify::new());
-        let wanted = common.listeners.wanted_by(owner.agent.clone());
+        let wanted = listeners.wanted_by(owner.agent.clone());
         let on_change = {
-            let (listeners, agent) = (Arc::clone(&common.listeners), owner.agent.clone());
+            let (listeners, agent) = (Arc::clone(listeners), owner.agent.clone());
             let tools_changed = Arc::clone(&tools_changed);
             move |notice: Notice| match notice.method {
                 // Listeners are told once the list has been read, and only if it differs.
@@ -80,24 +94,24 @@ impl Instance {
         let is_disabled = settings.target == Target::Disabled;
         let (commands, inbox) = mpsc::unbounded_channel();
         let instance = Arc::new(Self {
-            context: Context::new(Arc::clone(settings), owner, on_change),
+            is_on_standby: AtomicBool::new(owner.agent.is_some()),
+            context: Context::new(Arc::clone(server), owner, on_change),
             connection: ArcSwapOption::empty(),
             health: watch::Sender::new(Health::starting(is_disabled)),
             requests: TaskTracker::new(),
             retired: CancellationToken::new(),
+            ended: CancellationToken::new(),
+            retuned: Notify::new(),
             tools_changed,
             wanted,
             subscribed: watch::Sender::new(None),
             has_strikes: AtomicBool::new(false),
+            recoveries: AtomicU64::new(0),
             calls: Queue::new(settings.parallel),
             lookups: Queue::new(true),
             commands,
         });
-        if !is_disabled {
-            let supervisor = Supervisor::new(Arc::clone(&instance), Arc::clone(common), inbox);
-            runtime::spawn(common.supervisors.track_future(supervisor.run()));
-        }
-        instance
+        (instance, inbox)
     }
 
     /// `queued` is set once the request has its turn.
@@ -110,6 +124,7 @@ impl Instance {
     ) -> Result<Answer, Error> {
         let queue =
             if request.envelope.method.may_need_input() { &self.calls } else { &self.lookups };
+        let recoveries = self.recoveries.load(Relaxed);
         let _turn = self.unless_retired(queue.turn(&request.caller.name)).await?;
         *queued = Some(deadline.elapsed());
         let clearance = || {
@@ -118,6 +133,16 @@ impl Instance {
         let (mut may_resend, mut relists) = (true, 1..MAX_RELISTS);
         loop {
             let connection = self.connect().await?;
+            if queue.is_serial() && connection.may_be_busy() {
+                *queued = None;
+                Box::pin(self.recover(&connection)).await?;
+                *queued = Some(deadline.elapsed());
+                continue;
+            }
+            // Another call used up this one's time, and what is sent must be waited for.
+            if self.recoveries.load(Relaxed) != recoveries {
+                deadline.renew();
+            }
             if *self.subscribed.borrow() < Some(self.wanted.borrow().revision) {
                 Box::pin(self.catch_up_with_subscriptions()).await;
             }
@@ -138,10 +163,24 @@ impl Instance {
     }
 
     /// A call that timed out says nothing certain about the server, so a ping is to tell.
-    pub(super) fn doubt(&self) {
-        if let Some(connection) = &*self.connection.load() {
+    pub(super) fn note_timeout(&self, delivery: Delivery) {
+        if let Some(connection) = &*self.connection.load()
+            && (delivery == Delivery::Sent || connection.may_be_busy())
+        {
             connection.doubt();
         }
+    }
+
+    async fn recover(&self, connection: &Connection) -> Result<(), Error> {
+        self.unless_retired(connection.wait_until_free().map(Ok)).await?;
+        self.recoveries.fetch_add(1, Relaxed);
+        Ok(())
+    }
+
+    /// Has the tools read again, also where that takes waking the server.
+    pub(super) fn relist(&self) {
+        self.context.announce(Notice::new(Method::ToolsChanged));
+        _ = self.commands.send(Command::Connect(oneshot::channel().0));
     }
 
     pub(super) async fn connect(&self) -> Result<Arc<Connection>, Error> {
@@ -150,7 +189,7 @@ impl Instance {
         }
         let (reply, replied) = oneshot::channel();
         _ = self.commands.send(Command::Connect(reply));
-        let unsupervised = |_| match self.context.settings.target {
+        let unsupervised = |_| match self.context.settings().target {
             Target::Disabled => Err(Error::Disabled),
             _ => Err(Error::Retired),
         };

@@ -1,35 +1,28 @@
 //! A supervised server: connected in the background, mended when it breaks, and shared fairly.
 
 mod breaker;
+mod common;
 mod health;
 mod instance;
-mod listeners;
 mod private;
 mod supervisor;
 mod upkeep;
 
-use std::{
-    pin::pin,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
-    time::Duration,
-};
+use std::{collections::BTreeMap, pin::pin, sync::Arc, time::Duration};
 
+pub use common::AgentState;
+use common::Common;
 use compact_str::CompactString;
 use futures_util::{StreamExt as _, future::join_all};
 pub use health::{Health, Stage, State, Trouble};
 use instance::Instance;
-use listeners::Listeners;
-use parking_lot::Mutex;
-use private::Private;
+use private::{Private, Visit};
 use somahub_kit::{
     provider::{
         Answer, BoxFuture, BoxStream, Delivery, Fault, Filter, Identity, Notice, Provider, Request,
         Status,
     },
-    runtime::{self, Instant},
+    runtime,
 };
 use somahub_wire::Method;
 use tokio::sync::watch;
@@ -37,13 +30,10 @@ use tokio_util::task::TaskTracker;
 
 use crate::{
     Catalogue, Instances, Settings, Target, Terms,
-    context::{Context, Owner},
+    context::{Owner, Server},
     deadline::Deadline,
     error::Error,
 };
-
-/// How long a list waits for a server of which nothing is known yet.
-const FIRST_LIST_PATIENCE: Duration = Duration::from_secs(3);
 
 /// One configured server. Clones share it, and dropping the last one retires it.
 #[derive(Clone)]
@@ -51,21 +41,10 @@ pub struct Upstream(Arc<Inner>);
 
 struct Inner {
     common: Arc<Common>,
-    /// Serves everyone. Where agents have instances of their own, it only keeps the catalogue.
+    /// Serves everyone. Where agents have instances of their own, it only lists the tools for
+    /// those whose own have not.
     shared: Arc<Instance>,
     private: Arc<Private>,
-    started: Instant,
-}
-
-/// What the instances of one server have in common.
-struct Common {
-    settings: Arc<Settings>,
-    catalogue: watch::Sender<Option<Arc<Catalogue>>>,
-    listeners: Arc<Listeners>,
-    shared_is_connected: AtomicBool,
-    /// The owner of each private instance that is connected, the earliest first.
-    connected_agents: Mutex<Vec<CompactString>>,
-    supervisors: TaskTracker,
 }
 
 pub struct Dispatched {
@@ -76,6 +55,14 @@ pub struct Dispatched {
     pub asking: Duration,
 }
 
+/// How far a request got, which is wanted also when it is cut short.
+#[derive(Default)]
+struct Passage<'a> {
+    visit: Option<Visit<'a>>,
+    /// Set once it has its turn.
+    queued: Option<Duration>,
+}
+
 impl Dispatched {
     fn at_once(answer: Result<Answer, Fault>) -> Self {
         Self { answer, queued: Duration::ZERO, asking: Duration::ZERO }
@@ -84,41 +71,78 @@ impl Dispatched {
 
 impl Upstream {
     /// Connects in the background. Until then `stored`, from an earlier run, is the catalogue.
-    pub fn start(settings: Settings, mut stored: Option<Catalogue>) -> Self {
+    pub fn start(settings: Settings, stored: Option<Catalogue>) -> Self {
+        Self::start_after([], settings, stored)
+    }
+
+    /// Starts a server in the place of others, which the caller is to retire.
+    ///
+    /// A process may hold a port or a lock, so theirs end before this one's start. Calls wait.
+    pub fn start_after<'a>(
+        predecessors: impl IntoIterator<Item = &'a Self>,
+        settings: Settings,
+        mut stored: Option<Catalogue>,
+    ) -> Self {
         if let Some(stored) = &mut stored {
             stored.tools.retain(|tool| settings.tools.admits(&tool.name));
         }
+        let is_remote = |settings: &Settings| matches!(settings.target, Target::Http(_));
+        let predecessors = (predecessors.into_iter())
+            .filter(|old| !is_remote(&settings) && !is_remote(&old.settings()))
+            .map(|old| old.0.common.supervisors.clone())
+            .collect();
         let common = Arc::new(Common {
-            settings: Arc::new(settings),
+            server: Server::new(settings),
             catalogue: watch::Sender::new(stored.map(Arc::new)),
+            agents: watch::Sender::default(),
             listeners: Arc::default(),
-            shared_is_connected: AtomicBool::new(false),
-            connected_agents: Mutex::default(),
             supervisors: TaskTracker::new(),
+            predecessors,
         });
-        let shared = Instance::start(&common, Owner::default());
-        Self(Arc::new(Inner { common, shared, private: Arc::default(), started: Instant::now() }))
+        let shared = supervisor::start(&common, Owner::default(), None);
+        let private = Private::new(Arc::clone(&common));
+        Self(Arc::new(Inner { common, shared, private }))
     }
 
-    pub fn settings(&self) -> &Settings {
-        &self.0.common.settings
+    pub fn settings(&self) -> Arc<Settings> {
+        self.0.common.settings()
     }
 
+    /// Takes over what needs no restart: the two timeouts, `idle_stop` and `tools`.
+    pub fn retune(&self, settings: &Settings) {
+        let Inner { common, shared, private, .. } = &*self.0;
+        let old = common.server.settings.rcu(|old| old.retuned(settings));
+        for instance in private.all(None).iter().chain([shared]) {
+            if old.idle_stop != settings.idle_stop {
+                instance.retuned.notify_one();
+            }
+            if old.tools != settings.tools {
+                instance.relist();
+            }
+        }
+    }
+
+    /// The shared instance's.
     pub fn health(&self) -> watch::Receiver<Health> {
         self.0.shared.health.subscribe()
     }
 
-    /// The health of an agent's own instance, once it has one.
-    pub fn agent_health(&self, agent: &str) -> Option<Health> {
-        Some(self.0.private.get(agent)?.health.borrow().clone())
+    /// For each agent that has had an instance of its own.
+    pub fn agents(&self) -> watch::Receiver<BTreeMap<CompactString, AgentState>> {
+        self.0.common.agents.subscribe()
     }
 
-    /// Whether the agent or one of its sessions has an instance of its own.
-    pub fn has_instance_of(&self, agent: &str) -> bool {
-        !self.0.private.all(Some(agent)).is_empty()
+    /// The shared instance's, unless only an agent's own is connected.
+    pub fn best_health(&self) -> Health {
+        let (shared, agents) =
+            (self.0.shared.health.borrow().clone(), self.0.common.agents.borrow());
+        let own = agents.values().map(|agent| &agent.health);
+        let working = own.filter(|own| own.state == State::Connected && shared.state != own.state);
+        working.max_by_key(|own| own.last_connected).cloned().unwrap_or(shared)
     }
 
-    /// Changes only when its content does, and before the health says `Connected`.
+    /// The shared instance's. It changes only when its content does, and before the health says
+    /// `Connected`.
     pub fn catalogue(&self) -> watch::Receiver<Option<Arc<Catalogue>>> {
         self.0.common.catalogue.subscribe()
     }
@@ -128,46 +152,27 @@ impl Upstream {
         self.0.shared.context.log_tail()
     }
 
-    /// Waits for a server with no catalogue, but only in the first 3 s of its first attempt.
-    pub async fn first_catalogue(&self) {
-        let patience = FIRST_LIST_PATIENCE.saturating_sub(self.0.started.elapsed());
-        if !patience.is_zero() && self.0.common.catalogue.borrow().is_none() {
-            _ = runtime::timeout(patience, self.first_attempt()).await;
-        }
-    }
-
-    /// [`Provider::serve`], with another timeout if one is given.
-    pub async fn dispatch(&self, request: Request, timeout: Option<Duration>) -> Dispatched {
-        self.dispatch_on(&request, Terms { timeout, ..Terms::default() }).await
-    }
-
     /// [`Provider::serve`], on the caller's terms.
-    pub async fn dispatch_on(&self, request: &Request, terms: Terms<'_>) -> Dispatched {
-        let private = match self.admit(request) {
-            Ok(private) => private,
-            Err(error) => return self.refuse(error),
+    pub async fn dispatch(&self, request: &Request, terms: Terms<'_>) -> Dispatched {
+        let settings = self.settings();
+        let _in_flight = self.0.shared.requests.token();
+        let deadline = Deadline::new(terms.timeout.unwrap_or(settings.timeout));
+        let mut passage = Passage::default();
+        let outcome = match Catalogue::answers(&request.envelope.method) {
+            _ if self.0.shared.is_retired() => Err(Error::Retired),
+            true => return Dispatched::at_once(Box::pin(self.describe(request)).await),
+            false => {
+                let sending = self.send(request, &settings, terms, &deadline, &mut passage);
+                deadline.limit(pin!(sending)).await
+            }
         };
-        let instance = private.as_ref().unwrap_or(&self.0.shared);
-        let _in_flight = instance.requests.token();
-        if instance.is_retired() {
-            return self.refuse(Error::Retired);
-        }
-        if Catalogue::answers(&request.envelope.method) {
-            return Box::pin(self.describe(&request.envelope.method)).await;
-        }
-        let deadline = Deadline::new(terms.timeout.unwrap_or(self.settings().timeout));
-        let mut queued = None;
-        let outcome =
-            deadline.limit(pin!(instance.call(request, terms, &deadline, &mut queued))).await;
-        let answer = outcome.map_err(|error| {
-            let error = match (error, deadline.delivery()) {
-                (Error::Timeout(waited), _) if queued.is_none() => Error::NoTurn(waited),
-                (error @ Error::Timeout(_), Delivery::Sent) => {
-                    instance.doubt();
-                    error
-                }
-                (error, _) => error,
-            };
+        let Passage { visit, queued } = passage;
+        let answer = outcome.map_err(|mut error| {
+            let instance = visit.as_ref().map_or(&self.0.shared, |visit| &visit.instance);
+            if let Error::Timeout(waited) = error {
+                instance.note_timeout(deadline.delivery());
+                error = if queued.is_some() { error } else { Error::NoTurn(waited) };
+            }
             error.into_fault(&instance.context, deadline.delivery())
         });
         let queued = queued.unwrap_or_else(|| deadline.elapsed());
@@ -183,16 +188,24 @@ impl Upstream {
 
     /// The same for one agent's instances. Its own is started if need be.
     pub async fn reconnect_agent(&self, agent: &str) -> Health {
-        let Inner { common, private, .. } = &*self.0;
         if self.settings().instances == Instances::Shared {
             return self.reconnect().await;
         }
-        let running = private.all(Some(agent));
+        let running = self.0.private.all(Some(agent));
         join_all(running.iter().map(|instance| instance.reconnect())).await;
-        match private.get_or_start(common, agent, None) {
-            Ok(instance) => first_attempt(instance.health.subscribe()).await,
-            Err(_) => self.health().borrow().clone(),
-        }
+        self.start_agent(agent).await
+    }
+
+    /// Has an agent's own instance list its tools, with no call. The future need not be awaited.
+    pub fn start_agent(&self, agent: &str) -> impl Future<Output = Health> + Send + use<> {
+        let has_own = self.settings().instances != Instances::Shared;
+        let own = has_own.then(|| self.0.private.own(agent).ok()).flatten();
+        first_attempt(own.as_ref().unwrap_or(&self.0.shared).health.subscribe())
+    }
+
+    /// Has an agent's instances start anew when next used, once their running calls have finished.
+    pub fn restart_agent(&self, agent: &str) {
+        self.0.private.all(Some(agent)).iter().for_each(|instance| instance.retire());
     }
 
     /// Stops an agent's own instances, once their calls have finished.
@@ -208,55 +221,78 @@ impl Upstream {
         async move { supervisors.wait().await }
     }
 
-    async fn first_attempt(&self) -> Health {
-        first_attempt(self.health()).await
-    }
-
-    /// The caller's own instance, if this request is to go to one.
-    fn admit(&self, request: &Request) -> Result<Option<Arc<Instance>>, Error> {
-        let settings = self.settings();
+    async fn send<'a>(
+        &'a self,
+        request: &Request,
+        settings: &Settings,
+        terms: Terms<'_>,
+        deadline: &Deadline,
+        Passage { visit, queued }: &mut Passage<'a>,
+    ) -> Result<Answer, Error> {
         settings.check_tool(request)?;
-        let session = match settings.instances {
-            Instances::Shared => return Ok(None),
-            _ if Catalogue::answers(&request.envelope.method) => return Ok(None),
-            Instances::PerAgent => None,
-            Instances::PerSession => request.envelope.client.session.as_ref(),
+        let instance = match settings.instances {
+            Instances::Shared => &self.0.shared,
+            _ => &visit.insert(self.visit(request).await?).instance,
         };
-        self.0.private.get_or_start(&self.0.common, &request.caller.name, session).map(Some)
+        instance.call(request, terms, deadline, queued).await
     }
 
-    fn refuse(&self, error: Error) -> Dispatched {
-        let fault = error.into_fault(&self.0.shared.context, Delivery::NotSent);
-        Dispatched::at_once(Err(fault))
+    /// The caller's own instance.
+    async fn visit(&self, Request { caller, envelope, .. }: &Request) -> Result<Visit<'_>, Error> {
+        let is_per_session = self.settings().instances == Instances::PerSession;
+        let session = envelope.client.session.as_ref().filter(|_| is_per_session);
+        self.0.private.visit(&caller.name, session).await
     }
 
-    async fn describe(&self, method: &Method) -> Dispatched {
-        let known = || self.0.common.catalogue.borrow().clone();
-        if known().is_none()
-            && let Err(error) = self.0.shared.connect().await
-        {
-            return self.refuse(error);
+    /// Answers from a catalogue, and connects only where there is none yet.
+    async fn describe(&self, request: &Request) -> Result<Answer, Fault> {
+        let Inner { common, shared, .. } = &*self.0;
+        let (catalogue, is_listed) = match self.own_catalogue(request).await {
+            Some(own) => own,
+            None => {
+                if common.catalogue_for(None).is_none() {
+                    let refuse =
+                        |error: Error| error.into_fault(&shared.context, Delivery::NotSent);
+                    shared.connect().await.map_err(refuse)?;
+                }
+                (common.catalogue_for(None).unwrap_or_default(), shared.health.borrow().listed)
+            }
+        };
+        let method = &request.envelope.method;
+        let is_withdrawn = *method == Method::ListTools && !is_listed;
+        let catalogue = if is_withdrawn { Arc::default() } else { catalogue };
+        Ok(catalogue.answer(method, &self.settings().name))
+    }
+
+    /// With whether its tools are to be listed now.
+    async fn own_catalogue(&self, request: &Request) -> Option<(Arc<Catalogue>, bool)> {
+        let known = || {
+            let AgentState { catalogue, health } = self.0.common.agent(&request.caller.name)?;
+            Some((catalogue?, health.listed))
+        };
+        let Settings { instances, timeout, .. } = *self.settings();
+        if instances != Instances::Shared && known().is_none() {
+            let connecting = async { self.visit(request).await?.instance.connect().await };
+            _ = runtime::timeout(timeout, connecting).await;
         }
-        let is_withdrawn = *method == Method::ListTools && !self.0.shared.health.borrow().listed;
-        let catalogue = known().filter(|_| !is_withdrawn).unwrap_or_default();
-        Dispatched::at_once(Ok(catalogue.answer(method, &self.settings().name)))
+        known()
     }
 }
 
 impl Provider for Upstream {
     fn serve(&self, request: Request) -> BoxFuture<'_, Result<Answer, Fault>> {
-        Box::pin(async move { self.dispatch_on(&request, Terms::default()).await.answer })
+        Box::pin(async move { self.dispatch(&request, Terms::default()).await.answer })
     }
 
     fn listen(&self, caller: Arc<Identity>, filter: Filter) -> BoxStream<'static, Notice> {
         let Inner { common, private, .. } = &*self.0;
-        let Settings { instances, target, .. } = self.settings();
+        let Settings { instances, target, .. } = &*self.settings();
         let needs_instance =
             !filter.resource_subscriptions.is_empty() && *target != Target::Disabled;
         let audience = (*instances != Instances::Shared).then(|| caller.name.clone());
         let listening = common.listeners.add(audience, filter);
         if needs_instance && *instances == Instances::PerAgent {
-            _ = private.get_or_start(common, &caller.name, None);
+            _ = private.own(&caller.name);
         }
         listening.boxed()
     }
@@ -286,53 +322,6 @@ impl Drop for Inner {
     }
 }
 
-impl Common {
-    fn set_connected(&self, agent: &str, is_connected: bool) {
-        let mut agents = self.connected_agents.lock();
-        if is_connected {
-            agents.push(agent.into());
-        } else if let Some(position) = agents.iter().rposition(|other| other == agent) {
-            agents.remove(position);
-        }
-    }
-
-    fn has_connected_agent(&self) -> bool {
-        !self.connected_agents.lock().is_empty()
-    }
-
-    fn publish(&self, mut catalogue: Arc<Catalogue>, from: &Context) {
-        if let Some(agent) = from.agent() {
-            // One agent's list stands in, and only where the shared instance cannot give one.
-            let is_first = self.connected_agents.lock().first().is_none_or(|first| first == agent);
-            if !is_first || self.shared_is_connected.load(Relaxed) {
-                return;
-            }
-            // Its own may speak of its account, and every agent would read them.
-            Arc::make_mut(&mut catalogue).instructions =
-                self.catalogue.borrow().as_ref().and_then(|shared| shared.instructions.clone());
-        }
-        let old = self.catalogue.borrow().clone();
-        if old.as_ref() == Some(&catalogue) {
-            return;
-        }
-        let server = &self.settings.name;
-        for tool in &catalogue.skipped {
-            tracing::warn!(%server, tool = ?tool.name, reason = ?tool.reason, "mcp.hub.tool_skipped");
-        }
-        for warning in &catalogue.warnings {
-            tracing::warn!(%server, warning, "mcp.hub.list_incomplete");
-        }
-        let tools_changed = old.as_ref().is_none_or(|old| old.tools != catalogue.tools);
-        if tools_changed && old.is_some() {
-            tracing::info!(%server, tools = catalogue.tools.len(), "mcp.hub.relist_changed");
-        }
-        self.catalogue.send_replace(Some(catalogue));
-        if tools_changed {
-            self.listeners.tell(None, &Notice::new(Method::ToolsChanged));
-        }
-    }
-}
-
 async fn first_attempt(mut health: watch::Receiver<Health>) -> Health {
     _ = health.wait_for(|health| !health.first_attempt).await;
     health.borrow().clone()
@@ -341,7 +330,7 @@ async fn first_attempt(mut health: watch::Receiver<Health>) -> Health {
 /// Connects once, lists, and stops the server again.
 pub async fn probe(settings: Settings) -> Result<Arc<Catalogue>, Box<Health>> {
     let upstream = Upstream::start(settings, None);
-    let health = upstream.first_attempt().await;
+    let health = first_attempt(upstream.health()).await;
     let catalogue = upstream.catalogue().borrow().clone();
     upstream.retire().await;
     catalogue.ok_or_else(|| Box::new(health))

@@ -15,21 +15,23 @@ use somahub_wire::Method;
 use tokio::sync::{mpsc, oneshot};
 
 use super::{
-    Common, Health, Stage, State, Trouble,
     breaker::{Breaker, Pause},
+    common::Common,
+    health::{Health, Stage, State, Trouble},
     instance::{Command, Instance},
     upkeep::{End, Live},
 };
 use crate::{
-    Instances, Transport,
+    Instances, Target, Transport,
     connection::{self, Connection, Memory},
+    context::Owner,
     error::Error,
 };
 
 /// Some clients list once and never again, so tools stay listed through an outage this long.
 const WITHDRAW_AFTER: Duration = Duration::from_secs(300);
 
-pub(super) struct Supervisor {
+struct Supervisor {
     instance: Arc<Instance>,
     common: Arc<Common>,
     commands: mpsc::UnboundedReceiver<Command>,
@@ -70,35 +72,59 @@ enum Interruption {
     Retire,
 }
 
-impl Supervisor {
-    pub(super) fn new(
-        instance: Arc<Instance>,
-        common: Arc<Common>,
-        commands: mpsc::UnboundedReceiver<Command>,
-    ) -> Self {
-        let (breaker, memory, withdraw_at, callers, operators) = Default::default();
-        Self { instance, common, commands, breaker, memory, withdraw_at, callers, operators }
+/// Starts an instance. It connects once the one that it `replaces`, and the server's own
+/// predecessors, have ended.
+pub(super) fn start(
+    common: &Arc<Common>,
+    owner: Owner,
+    replaces: Option<Arc<Instance>>,
+) -> Arc<Instance> {
+    let (instance, commands) = Instance::new(&common.server, &common.listeners, owner);
+    let (breaker, memory, withdraw_at, callers, operators) = Default::default();
+    let mut supervisor = Supervisor {
+        instance: Arc::clone(&instance),
+        common: Arc::clone(common),
+        commands,
+        breaker,
+        memory,
+        withdraw_at,
+        callers,
+        operators,
+    };
+    let is_disabled = common.settings().target == Target::Disabled;
+    if is_disabled {
+        supervisor.commands.close();
     }
+    runtime::spawn(common.supervisors.track_future(async move {
+        let _ended = supervisor.instance.ended.clone().drop_guard();
+        for predecessor in &supervisor.common.predecessors {
+            predecessor.wait().await;
+        }
+        if let Some(replaced) = replaces {
+            replaced.ended.cancelled().await;
+        }
+        if !is_disabled {
+            supervisor.run().await;
+        }
+    }));
+    instance
+}
 
-    pub(super) async fn run(mut self) {
+impl Supervisor {
+    async fn run(mut self) {
         let mut phase = Phase::Connecting;
         loop {
             phase = match phase {
+                Phase::Connecting if self.instance.is_retired() => Phase::Retired,
                 Phase::Connecting => Box::pin(self.connect()).await,
                 Phase::Connected(live) => self.keep(live).await,
                 Phase::Idle => self.sleep().await,
                 Phase::Waiting { error, pause } => self.wait(&error, pause).await,
-                Phase::Retired => return self.retire(),
+                Phase::Retired => break,
             };
         }
-    }
-
-    fn retire(&self) {
         self.report(|health| health.first_attempt = false);
-        let was_connected = self.instance.health.borrow().state == State::Connected;
-        if let Some(agent) = self.instance.context.agent().filter(|_| was_connected) {
-            self.common.set_connected(agent, false);
-        }
+        self.instance.requests.wait().await;
     }
 
     async fn connect(&mut self) -> Phase {
@@ -188,16 +214,17 @@ impl Supervisor {
         let outcomes: Vec<_> = left_over.map(|command| self.handle(command, &reception)).collect();
         outcomes.into_iter().collect::<Result<(), _>>()?;
         loop {
+            let flood = instance.health.borrow().flood;
             tokio::select! {
                 biased;
                 () = instance.requests.wait() => return Err(Interruption::Retire),
                 Some(command) = self.commands.recv() => self.handle(command, &reception)?,
                 output = &mut work => return Ok(output),
                 () = moment(self.withdraw_at) => {
-                    let is_used = self.common.has_connected_agent();
-                    self.withdraw_at = is_used.then(|| Instant::now() + WITHDRAW_AFTER);
-                    self.report(|health| health.listed &= is_used);
+                    self.withdraw_at = None;
+                    self.report(|health| health.listed = false);
                 }
+                () = instance.context.throttle().change_from(flood) => self.report(|_| {}),
             }
         }
     }
@@ -273,7 +300,7 @@ impl Supervisor {
                 ..Health::starting(false)
             };
         });
-        let (server, agent) = (&self.common.settings.name, self.instance.context.agent());
+        let (server, agent) = (&self.common.settings().name, self.instance.context.agent());
         tracing::info!(%server, agent, transport = transport.as_str(), %version, "mcp.hub.connected");
         // We keep no copy of these lists to compare, and they may have changed while it was away.
         if !before.first_attempt && !before.idle {
@@ -289,18 +316,17 @@ impl Supervisor {
         let trouble = Trouble::new(error, stage, &self.instance.context);
         let before = self.instance.health.borrow().clone();
         if before.trouble.as_ref() != Some(&trouble) {
-            let (server, agent) = (&self.common.settings.name, self.instance.context.agent());
+            let (server, agent) = (&self.common.settings().name, self.instance.context.agent());
             let (stage, cause) = (trouble.stage.as_str(), &trouble.message);
             tracing::warn!(%server, agent, stage, ?cause, "mcp.hub.connect_failed");
         }
         let is_new = before.state == State::Connected || before.trouble.is_none();
         // Where each agent has a login or values of its own, this instance may have none.
         let is_agents_affair =
-            self.common.settings.instances != Instances::Shared && error.needs_operator();
-        let is_used = self.common.has_connected_agent();
+            self.common.settings().instances != Instances::Shared && error.needs_operator();
         if is_agents_affair {
             self.withdraw_at = None;
-        } else if is_new || is_used {
+        } else if is_new {
             self.withdraw_at = Some(Instant::now() + WITHDRAW_AFTER);
         }
         let now = SystemTime::now();
@@ -308,7 +334,6 @@ impl Supervisor {
             health.state = pause.state;
             health.listed &=
                 is_agents_affair || !matches!(pause.state, State::NeedsAuth | State::Disabled);
-            health.listed |= is_used;
             (health.idle, health.first_attempt) = (false, false);
             health.since = if is_new { now } else { health.since };
             health.trouble = Some(trouble);
@@ -322,22 +347,23 @@ impl Supervisor {
         change(&mut health);
         health.failures = if health.trouble.is_some() { self.breaker.failures() } else { 0 };
         health.log_tail = self.instance.context.log_tail();
+        health.flood = self.instance.context.throttle().flood();
         self.instance.has_strikes.store(self.breaker.failures() > 0, Relaxed);
-        let agent = self.instance.context.agent();
-        let tools_changed = agent.is_none() && health.listed != before.listed;
-        let is_connected = health.state == State::Connected;
-        match agent {
-            None => self.common.shared_is_connected.store(is_connected && !health.idle, Relaxed),
-            Some(agent) if is_connected != (before.state == State::Connected) => {
-                self.common.set_connected(agent, is_connected);
-            }
-            Some(_) => {}
+        if health == before {
+            return;
         }
-        if health != before {
-            self.instance.health.send_replace(health);
+        let owner = &self.instance.context.owner;
+        if let (Some(flood), None, None) = (health.flood, before.flood, &owner.agent) {
+            tracing::warn!(server = %self.common.settings().name, %flood, "mcp.hub.server_floods");
         }
+        let tools_changed = health.listed != before.listed;
+        // One session's trouble, such as a missing directory, is not its agent's.
+        if !owner.is_session || health.state == State::Connected {
+            self.common.update_agent(&self.instance, |state| state.health = health.clone());
+        }
+        self.instance.health.send_replace(health);
         if tools_changed {
-            self.common.listeners.tell(None, &Notice::new(Method::ToolsChanged));
+            self.common.announce_tools(self.instance.context.agent());
         }
     }
 }

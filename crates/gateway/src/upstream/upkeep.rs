@@ -1,22 +1,32 @@
 //! What is done for a connection while it stands: fresh lists, pings, and stopping it when unused.
 
-use std::{future::pending, sync::Arc, time::Duration};
+use std::{
+    convert::Infallible,
+    future::pending,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use somahub_kit::runtime::{self, Instant, Task};
 
-use super::{Common, Stage, instance::Instance};
-use crate::{CredentialError, connection::Connection, deadline::within, error::Error};
+use super::{common::Common, health::Stage, instance::Instance};
+use crate::{
+    Catalogue, CredentialError, Transport, connection::Connection, deadline::within, error::Error,
+};
 
 /// Also for servers that announce changes, since not all of them announce every change.
 const RELIST_INTERVAL: Duration = Duration::from_secs(300);
 const RELIST_AFTER_FAILURE: Duration = Duration::from_secs(30);
 const PING_AFTER_IDLE: Duration = Duration::from_secs(180);
+/// How long an agent's process stays when all that it has done is list its tools.
+const STANDBY: Duration = Duration::from_secs(30);
 /// However often a server asks for a new list or gives cause for a ping.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(250);
 
 /// A connection, with the task that keeps it subscribed.
 pub(super) struct Live {
     pub(super) connection: Arc<Connection>,
+    first_catalogue: Arc<Catalogue>,
     _following: Task,
 }
 
@@ -39,10 +49,12 @@ impl Live {
                 match connection.follow_changes(instance.wanted.clone(), &instance.subscribed).await {}
             }
         };
-        let live = Self { connection, _following: runtime::spawn_owned(following) };
+        let _following = runtime::spawn_owned(following);
         instance.catch_up_with_subscriptions().await;
-        live.list(instance, common).await?;
-        Ok(live)
+        let first_catalogue =
+            connection.list(common.catalogue_for(instance.context.agent())).await?;
+        common.publish(Arc::clone(&first_catalogue), instance);
+        Ok(Self { connection, first_catalogue, _following })
     }
 
     pub(super) async fn keep(&self, instance: &Instance, common: &Common) -> End {
@@ -57,22 +69,23 @@ impl Live {
         }
     }
 
-    async fn list(&self, instance: &Instance, common: &Common) -> Result<(), Error> {
-        let known = common.catalogue.borrow().clone();
-        common.publish(self.connection.list(known).await?, &instance.context);
-        Ok(())
-    }
-
-    async fn keep_listed(&self, instance: &Instance, common: &Common) -> std::convert::Infallible {
-        let mut interval = RELIST_INTERVAL;
+    async fn keep_listed(&self, instance: &Instance, common: &Common) -> Infallible {
+        let (mut last, mut interval) = (Arc::clone(&self.first_catalogue), RELIST_INTERVAL);
         loop {
             _ = runtime::timeout(interval, instance.tools_changed.notified()).await;
-            match self.list(instance, common).await {
-                Ok(()) => interval = RELIST_INTERVAL,
+            match self.connection.list(Some(Arc::clone(&last))).await {
+                Ok(catalogue) => {
+                    interval = RELIST_INTERVAL;
+                    // Or two sessions that list different tools would take turns for ever.
+                    if catalogue != last {
+                        common.publish(Arc::clone(&catalogue), instance);
+                        last = catalogue;
+                    }
+                }
                 Err(error) => {
                     interval = RELIST_AFTER_FAILURE;
                     let (server, cause) =
-                        (&common.settings.name, instance.context.scrub(&error.to_string()));
+                        (&common.settings().name, instance.context.scrub(&error.to_string()));
                     tracing::warn!(%server, ?cause, "mcp.hub.relist_failed");
                     self.connection.draw_conclusions(&error);
                 }
@@ -82,14 +95,14 @@ impl Live {
     }
 
     async fn keep_alive(&self, instance: &Instance) -> Error {
-        let settings = &instance.context.settings;
+        let settings = || instance.context.settings();
         loop {
-            let limit = tokio::select! {
-                () = idle_for(PING_AFTER_IDLE, instance) => settings.connect_timeout,
+            let busy_for = tokio::select! {
+                () = idle_for(PING_AFTER_IDLE, instance) => Duration::ZERO,
                 // A server that does one thing at a time answers only after the call it is busy with.
-                () = self.connection.doubted() => settings.connect_timeout.max(settings.timeout),
+                () = self.connection.doubted() => settings().timeout,
             };
-            match within(limit, self.connection.ping()).await {
+            match within(settings().connect_timeout.max(busy_for), self.connection.ping()).await {
                 Ok(()) | Err(Error::Credential(CredentialError::Passing(_))) => {}
                 Err(error) if error.status() == Some(http::StatusCode::TOO_MANY_REQUESTS) => {}
                 Err(error) => return error,
@@ -99,10 +112,17 @@ impl Live {
     }
 
     async fn wait_until_unused(&self, instance: &Instance) {
-        let Some(limit) = instance.context.settings.idle_stop else { return pending().await };
         loop {
-            idle_for(limit.max(SHORTEST_INTERVAL), instance).await;
-            if instance.wanted.borrow().uris.is_empty() {
+            let limit = self.idle_limit(instance);
+            let unused = async {
+                let Some(limit) = limit else { return pending().await };
+                idle_for(limit.max(SHORTEST_INTERVAL), instance).await;
+            };
+            tokio::select! {
+                () = unused => {}
+                () = instance.retuned.notified() => continue,
+            }
+            if limit == self.idle_limit(instance) && instance.wanted.borrow().uris.is_empty() {
                 // A call takes its turn and then the connection, so this order cannot miss one.
                 let connection = instance.connection.swap(None);
                 if instance.idle_since().is_some() {
@@ -111,6 +131,12 @@ impl Live {
                 instance.connection.store(connection);
             }
         }
+    }
+
+    fn idle_limit(&self, instance: &Instance) -> Option<Duration> {
+        let is_process = self.connection.transport() == Transport::Stdio;
+        let standby = (is_process && instance.is_on_standby.load(Relaxed)).then_some(STANDBY);
+        standby.into_iter().chain(instance.context.settings().idle_stop).min()
     }
 }
 

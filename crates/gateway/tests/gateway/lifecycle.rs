@@ -5,9 +5,8 @@ use std::time::Duration;
 use serde_json::json;
 use somahub_gateway::{Catalogue, Settings, Stage, State, Target, Upstream};
 use somahub_kit::provider::{Delivery, Provider as _};
-use somahub_testkit::{Era, Mock, Wire, eventually, http_reply};
+use somahub_testkit::{Era, Mock, Wire, eventually, http_reply, tool};
 use somahub_wire::Method;
-use tokio::time::Instant;
 
 use crate::support::*;
 
@@ -142,25 +141,20 @@ async fn a_server_that_hangs_is_found_by_the_call_that_times_out() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn only_a_server_with_no_stored_catalogue_holds_up_a_list_and_only_for_three_seconds() {
+async fn a_stored_catalogue_is_served_until_the_server_lists() {
     let mock = Mock::start(Era::Legacy, Wire::Stdio).await;
     let stored = serde_json::to_string(&catalogue(&connect(piped(&mock)).await)).unwrap();
     let stored: Catalogue = serde_json::from_str(&stored).unwrap();
     mock.hang();
-    let start = Instant::now();
+    mock.set_tools(vec![tool("new")]);
     let mut settings = piped(&mock);
-    settings.tools.include = vec!["echo".into()];
-    let known = Upstream::start(settings, Some(stored));
-    known.first_catalogue().await;
-    assert_eq!((tool_names(&known), health(&known).listed), (vec!["echo".into()], true));
-    assert_eq!(start.elapsed(), Duration::ZERO);
+    settings.tools.include = vec!["echo".into(), "new".into()];
+    let upstream = Upstream::start(settings, Some(stored));
+    pass(3).await;
+    assert_eq!((tool_names(&upstream), health(&upstream).listed), (vec!["echo".into()], true));
 
-    let unknown = Upstream::start(piped(&mock), None);
-    unknown.first_catalogue().await;
-    unknown.first_catalogue().await;
-    assert_eq!(start.elapsed().as_secs(), 3);
     mock.resume();
-    eventually("the late server is listed", || unknown.catalogue().borrow().is_some()).await;
+    eventually("the late server is listed", || tool_names(&upstream) == ["new"]).await;
 }
 
 #[tokio::test(start_paused = true)]

@@ -3,7 +3,9 @@
 mod catalogue;
 mod changes;
 mod chaos;
+mod edits;
 mod embedding;
+mod floods;
 mod handshake;
 mod http;
 mod instances;

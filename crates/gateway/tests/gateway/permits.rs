@@ -34,7 +34,7 @@ fn change_echo(mock: &Mock) {
 /// Gives the reason of a call that failed, which must not have been sent.
 async fn echo(upstream: &Upstream, permit: &Permit<'_>) -> Result<(), &'static str> {
     let terms = Terms { permit: Some(permit), needs_current_list: true, timeout: None };
-    match upstream.dispatch_on(&call_by("ada", "echo", json!({})), terms).await.answer {
+    match upstream.dispatch(&call_by("ada", "echo", json!({})), terms).await.answer {
         Ok(_) => Ok(()),
         Err(Fault::Failure(Failure { reason, delivery: Delivery::NotSent, .. })) => Err(reason),
         Err(fault) => panic!("{fault:?}"),

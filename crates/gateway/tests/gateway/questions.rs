@@ -3,9 +3,9 @@
 use std::{sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
-use somahub_gateway::{Relay, Settings};
+use somahub_gateway::{Relay, Settings, Terms};
 use somahub_kit::provider::{Answer, Provider as _};
-use somahub_testkit::{Era, Mock, Wire, eventually};
+use somahub_testkit::{Era, Mock, Wire, eventually, http_reply};
 use somahub_wire::{Json, Version};
 
 use crate::support::*;
@@ -83,7 +83,7 @@ async fn the_time_a_person_takes_to_answer_is_not_the_servers() {
     assert_eq!(ask(&upstream, &thinking(500), ELICIT).await["result"]["from"], "ada");
     for (thinks_for, asking, is_answered) in [(500, 500, true), (700, 597, false)] {
         let call = thinking(thinks_for).calls("ask", json!({"method": ELICIT, "afterMs": 3000}));
-        let dispatched = upstream.dispatch(call, None).await;
+        let dispatched = upstream.dispatch(&call, Terms::default()).await;
         let reported = dispatched.asking.as_secs_f32().round() as u64;
         assert_eq!((reported, dispatched.answer.is_ok()), (asking, is_answered));
     }
@@ -159,4 +159,25 @@ async fn tasks_are_declared_only_for_a_modern_agent() {
             json!({"extensions": extensions})
         );
     }
+}
+
+#[tokio::test]
+async fn a_question_that_the_server_withdraws_is_no_longer_waited_on() {
+    let (mock, upstream) = start(Era::Legacy, Wire::Streamed).await;
+    let question = json!({"jsonrpc": "2.0", "id": "q", "method": ELICIT, "params": {}});
+    let params = json!({"requestId": "q"});
+    let withdrawal =
+        json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": params});
+    let stream = format!("data: {question}\n\ndata: {withdrawal}\n\n");
+    mock.intercept(move |request| {
+        let events = || http_reply(200, &[("content-type", "text/event-stream")], &stream);
+        (request.method == "tools/call").then(|| events().left_open())
+    });
+    let ada = Arc::new(Person { thinks_for: Duration::from_secs(600), ..Person::default() });
+    let terms = Terms { timeout: Some(Duration::from_secs(3)), ..Terms::default() };
+
+    // An open question would renew the timeout ten times.
+    let dispatched = upstream.dispatch(&ada.calls("ask", json!({})), terms).await;
+    assert!(dispatched.answer.unwrap_err().to_string().contains("did not answer in 3."));
+    assert_eq!(ada.questions.lock().len(), 1);
 }

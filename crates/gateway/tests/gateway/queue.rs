@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use serde_json::json;
-use somahub_gateway::{Settings, Upstream};
-use somahub_kit::provider::Delivery;
-use somahub_testkit::{Era, Mock, Wire};
+use somahub_gateway::{Settings, Terms, Upstream};
+use somahub_kit::provider::{Delivery, Fault};
+use somahub_testkit::{Era, Mock, Reply, Wire};
 use somahub_wire::Method;
 
 use crate::support::*;
@@ -71,12 +71,50 @@ async fn callers_that_leave_give_up_their_places() {
 async fn the_timeout_includes_the_queue_and_the_wait_is_reported() {
     let (mock, upstream) = busy().await;
     let echo = || call_by("ada", "echo", json!({}));
-    let hurried = upstream.dispatch(echo(), Some(Duration::from_secs(2))).await;
+    let hurried = upstream
+        .dispatch(&echo(), Terms { timeout: Some(Duration::from_secs(2)), ..Terms::default() })
+        .await;
     let message = hurried.answer.unwrap_err().to_string();
     assert!(message.contains("busy") && message.contains("not sent"), "{message}");
 
     result(&upstream, request(Method::ListPrompts, json!({}))).await;
-    let patient = upstream.dispatch(echo(), None).await;
+    let patient = upstream.dispatch(&echo(), Terms::default()).await;
     assert_eq!((hurried.queued.as_secs(), patient.queued.as_secs_f32().round()), (2, 7.0));
     assert_eq!(mock.calls("echo"), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn nothing_is_sent_to_a_server_that_is_still_at_a_call_that_was_given_up() {
+    for is_cancelled in [false, true] {
+        let mock = Mock::start(Era::Legacy, Wire::Stdio).await;
+        let upstream = connect(Settings { timeout: Duration::from_secs(6), ..piped(&mock) }).await;
+        let blocked = mock.clone();
+        mock.script("tools/call", move |call| {
+            (call.params["name"] == "slow").then(|| blocked.hang()).map(|()| Reply::Silence)
+        });
+        let mut calls = Vec::new();
+        for tool in ["slow", "set", "set", "set", "set", "set"] {
+            calls.push(spawn(&upstream, call_by("ada", tool, json!({}))));
+            pass(1).await;
+            if is_cancelled {
+                calls[0].abort();
+            }
+        }
+        for waited in join_all(calls).await.into_iter().skip(1) {
+            let Err(Fault::Failure(failure)) = waited.unwrap() else { panic!("it was answered") };
+            assert_eq!((failure.reason, failure.delivery), ("timeout", Delivery::NotSent));
+        }
+        mock.resume();
+        assert_works(&upstream).await;
+        assert_eq!((mock.count("tools/call"), mock.connections()), (2, 1));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_waited_behind_one_that_timed_out_has_its_whole_time() {
+    let mock = Mock::start(Era::Legacy, Wire::Stdio).await;
+    let upstream = connect(Settings { timeout: Duration::from_secs(6), ..piped(&mock) }).await;
+    spawn(&upstream, call_by("first", "sleep", json!({"ms": 60_000})));
+    pass(1).await;
+    assert_eq!(call(&upstream, "sleep", json!({"ms": 5000})).await["content"][0]["text"], "slept");
 }

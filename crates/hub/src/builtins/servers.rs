@@ -34,9 +34,7 @@ async fn server_status(views: Views, _: NoArgs, context: Context) -> Result<Repl
     let groups =
         view.catalogue.groups().filter(|group| view.reachable_server(&group.name).is_some());
     let servers = groups.filter_map(|group| {
-        let upstream = &group.server()?.upstream;
-        let own = upstream.agent_health(&view.agent.name);
-        let health = own.unwrap_or_else(|| upstream.health().borrow().clone());
+        let health = group.server()?.health_for(&view.agent.name);
         let status = json!({
             "state": health.state,
             "toolCount": group.tools.iter().filter(|tool| view.sees(&tool.row)).count(),

@@ -1,8 +1,10 @@
 //! Finds what a request is addressed to.
 
 use compact_str::CompactString;
+use somahub_config::Instances;
+use somahub_gateway::State;
 use somahub_identity::Caller;
-use somahub_kit::provider::Request;
+use somahub_kit::provider::{ErrorCategory, Failure, Request};
 use somahub_policy::Tool as Row;
 use somahub_wire::{Method, RpcError};
 
@@ -30,8 +32,31 @@ impl<'s> Locator<'s, '_> {
         self.tool(scope, name).ok_or_else(|| match self.view.catalogue.withheld(scope, name) {
             Some(row) if self.view.sees(row) => CallError::Withheld,
             Some(_) => CallError::unknown(request, Some("withheld, and hidden too".into())),
-            None => CallError::unknown(request, None),
+            None => match self.trouble_with_server_of(scope, name) {
+                Some(failure) => CallError::Failed(failure.into()),
+                None => CallError::unknown(request, None),
+            },
         })
+    }
+
+    /// An agent that lacks a login or a variable of its own has no list, and is told what it lacks.
+    fn trouble_with_server_of(&self, scope: Option<&str>, name: &str) -> Option<Failure> {
+        let is_meant = |group: &Group| scope.map_or(group.could_have(name), |it| group.name == it);
+        let group = self.view.catalogue.groups().find(|group| is_meant(group))?;
+        let server = group.server().filter(|server| server.entry.instances != Instances::Shared)?;
+        let prefix = format!("{}__", server.name);
+        let own_name = name.split_once(&prefix).filter(|_| scope.is_none()).map_or(name, |it| it.1);
+        let is_allowed =
+            Row::of_server(&server.name, &[own_name]).iter().all(|row| self.view.sees(row));
+        let health = server.health_for(&self.view.agent.name);
+        let trouble = health.trouble.filter(|_| is_allowed && group.discovered().is_none())?;
+        let (category, reason) = match health.state {
+            State::NeedsAuth => (ErrorCategory::Auth, "needs-auth"),
+            _ => (ErrorCategory::Gateway, "unavailable"),
+        };
+        let cause = trouble.message.trim_end_matches('.');
+        let message = format!("Server `{}`: {cause}. Nothing ran.", server.name);
+        Some(Failure::new(category, reason, message).not_sent())
     }
 
     async fn other(&self, request: &Request) -> Result<Option<Target<'s>>, RpcError> {

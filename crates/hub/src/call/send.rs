@@ -54,7 +54,7 @@ pub(super) async fn send(
                 permit: Some(&|listing| permit(Some(listing))),
                 needs_current_list: server.entry.pin,
             };
-            let dispatched = server.upstream.dispatch_on(&request, terms).await;
+            let dispatched = server.upstream.dispatch(&request, terms).await;
             row.queued += dispatched.queued;
             row.question += dispatched.asking;
             dispatched.answer

@@ -8,25 +8,25 @@ mod view;
 use std::{collections::BTreeMap, sync::Arc};
 
 pub use catalogue::Catalogue;
-pub(crate) use catalogue::{Entry, SearchIndex};
+pub(crate) use catalogue::{Entry, Offer, SearchIndex, Variants};
 pub use current::Current;
 use foldhash::HashMap;
 pub(crate) use group::{Audience, Source};
 pub use group::{Group, Needs, Tool};
-use somahub_config::{Instances, Skill};
-use somahub_gateway::{Health, State};
+use somahub_config::Skill;
 use somahub_identity::Caller;
 use somahub_kit::provider::{ErrorCategory, Failure, Fault, Identity, Request};
 use somahub_policy::AgentName;
 use somahub_wire::Method;
 pub use view::View;
 
-use crate::{agent::Agent, server::Server, settings::Settings};
+use crate::{agent::Agent, settings::Settings};
 
 pub struct Snapshot {
     /// Grows with every change.
     pub revision: u64,
     pub settings: Arc<Settings>,
+    /// The operator's. An agent's is in its view.
     pub catalogue: Arc<Catalogue>,
     /// The view of the operator's own calls, which no rule narrows.
     pub(crate) operator: Arc<View>,
@@ -43,8 +43,9 @@ impl Snapshot {
         catalogue: Arc<Catalogue>,
     ) -> Self {
         let view = |agent: &Arc<Agent>| {
+            let catalogue = catalogue.of_agent(&agent.name);
             let kept = previous.and_then(|previous| previous.view(&agent.name)).filter(|view| {
-                Arc::ptr_eq(&view.agent, agent) && Arc::ptr_eq(&view.catalogue, &catalogue)
+                Arc::ptr_eq(&view.agent, agent) && Arc::ptr_eq(&view.catalogue, catalogue)
             });
             kept.cloned().unwrap_or_else(|| Arc::new(View::new(agent.clone(), catalogue.clone())))
         };
@@ -71,17 +72,6 @@ impl Snapshot {
             let message = format!("there is no agent named `{}`", identity.name);
             Failure::new(ErrorCategory::Auth, "no-agent", message).not_sent().into()
         })
-    }
-
-    /// The shared instance's, unless that is in trouble while an agent's own is connected.
-    pub fn health_of(&self, server: &Server) -> Health {
-        let shared = server.upstream.health().borrow().clone();
-        if shared.trouble.is_none() || server.entry.instances == Instances::Shared {
-            return shared;
-        }
-        let own = self.views.keys().filter_map(|agent| server.upstream.agent_health(agent));
-        let connected = own.filter(|health| health.state == State::Connected);
-        connected.max_by_key(|health| health.last_connected).unwrap_or(shared)
     }
 
     pub(crate) fn skills_of(&self, view: &View) -> impl Iterator<Item = &Skill> {

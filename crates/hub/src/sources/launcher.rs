@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use somahub_config::Home;
+use somahub_kit::memory::Budget;
 use somahub_store::Store;
 use tokio::sync::mpsc;
 
@@ -14,6 +15,7 @@ pub(crate) struct Launcher {
     pub(crate) store: Store,
     pub(crate) logins: Arc<ServerLogins>,
     pub(crate) secrets: Arc<Secrets>,
+    pub(crate) budget: Budget,
     pub(crate) current: Arc<Current>,
 }
 

@@ -5,9 +5,9 @@
 
 mod files;
 mod launcher;
+mod lists;
 mod reload;
 mod running;
-mod scout;
 pub mod upstream;
 
 use std::sync::{Arc, Weak};

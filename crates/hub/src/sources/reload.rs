@@ -3,7 +3,7 @@
 use std::{mem, sync::Arc, time::Duration};
 
 use indexmap::IndexMap;
-use somahub_config::{Changed, Config, Instances};
+use somahub_config::{Changed, Config};
 use somahub_identity::Party;
 use somahub_kit::runtime;
 use somahub_policy::{AgentName, ServerName};
@@ -68,7 +68,7 @@ impl Reloader {
 
     pub(super) async fn refresh(&mut self) {
         for running in self.servers.values_mut() {
-            running.catch_up(&self.launcher.store).await;
+            running.catch_up(&self.launcher.store, &self.files.agents).await;
         }
         self.publish();
     }
@@ -85,21 +85,24 @@ impl Reloader {
         let (settings, store) = (self.files.settings.clone(), &self.launcher.store);
         self.builtins.configure(&settings).await;
         Arc::make_mut(&mut self.files.settings).toolset_problems = self.builtins.problems();
-        let mut previous = mem::take(&mut self.servers);
-        let mut replaced = Vec::new();
-        for (name, entry) in &settings.config.servers {
-            let running = match previous.swap_remove(name) {
-                Some(mut running) if running.is_current(entry, &settings) => {
-                    if running.server.entry != *entry {
-                        running.amend(store, entry).await;
-                    }
-                    running
-                }
-                outdated => {
-                    replaced.extend(outdated);
-                    Running::start(&self.launcher, &self.signal, name, entry, &settings).await
+        let stays = |(name, running): &(ServerName, Running)| {
+            let entry = settings.config.servers.get(name);
+            entry.is_some_and(|entry| !running.needs_restart(entry, &settings))
+        };
+        let (mut kept, outgoing): (IndexMap<_, _>, IndexMap<_, _>) =
+            mem::take(&mut self.servers).into_iter().partition(stays);
+        let outgoing: Vec<_> = outgoing.into_values().collect();
+        for named @ (name, entry) in &settings.config.servers {
+            let mut running = match kept.swap_remove(name) {
+                Some(running) => running,
+                None => {
+                    Running::start(&self.launcher, &self.signal, &self.files, named, &outgoing)
+                        .await
                 }
             };
+            if running.server.entry != *entry {
+                running.amend(store, entry, &settings).await;
+            }
             self.servers.insert(name.clone(), running);
         }
         if self.launcher.mode == Mode::Serve {
@@ -112,38 +115,38 @@ impl Reloader {
         self.edited = true;
         self.publish();
         // Only now, when new calls go to their successors. Their calls in flight finish.
-        for running in replaced.into_iter().chain(previous.into_values()) {
+        for running in outgoing {
             runtime::spawn(running.server.upstream.retire());
         }
     }
 
     fn read_agent(&mut self, name: &AgentName) {
         let previous = self.files.agents.get(name).cloned();
+        let previous_env = previous.as_ref().map(|agent| agent.own_env.clone()).unwrap_or_default();
         match (Agent::load(&self.launcher.home, name, previous.as_deref()), previous) {
             (None, None) => return,
             (Some(agent), Some(previous)) if agent.is_same_as(&previous) => return,
             (None, Some(_)) => {
                 self.files.agents.remove(name);
-                self.servers
-                    .values()
-                    .for_each(|running| running.server.upstream.retire_agent(name));
+                self.servers.values_mut().for_each(|running| running.forget(name));
             }
-            (Some(agent), previous) => {
-                let previous_env = previous.map(|previous| previous.own_env.clone());
-                let has_new_values = previous_env.unwrap_or_default() != agent.own_env;
+            (Some(agent), _) => {
+                let has_new_values = previous_env != agent.own_env;
                 self.files.agents.insert(name.clone(), Arc::new(agent));
                 if has_new_values {
                     self.files.edit_settings(|_| {});
                     self.launcher.secrets.configure(self.files.secrets());
-                    self.restart_instances_of(name);
                 }
             }
         }
         self.edited = true;
         self.publish();
-        // Only now, when it can put nothing more there.
-        if !self.files.agents.contains_key(name) {
-            self.followers.inbox.forget(&Party::of(name));
+        match self.files.agents.get(name) {
+            // Only now, when a call that waited at the old instance is judged and sent anew.
+            Some(agent) => (self.servers.values_mut())
+                .for_each(|running| running.follow_variables(agent, &previous_env)),
+            // Only now, when it can put nothing more there.
+            None => self.followers.inbox.forget(&Party::of(name)),
         }
     }
 
@@ -165,18 +168,6 @@ impl Reloader {
         }
     }
 
-    fn restart_instances_of(&self, agent: &AgentName) {
-        let servers = self.servers.values().map(|running| &running.server);
-        for server in servers.filter(|server| server.entry.instances != Instances::Shared) {
-            // Without the shared instance, this agent's may be the only one that can list the tools.
-            let is_needed = server.entry.enabled && !server.is_connected();
-            if is_needed || server.upstream.has_instance_of(agent) {
-                let (upstream, agent) = (server.upstream.clone(), agent.clone());
-                runtime::spawn(async move { _ = upstream.reconnect_agent(&agent).await });
-            }
-        }
-    }
-
     /// Does nothing while the snapshot in effect is still right.
     fn publish(&mut self) {
         let (previous, entries) = (self.launcher.current.get(), self.entries());
@@ -195,8 +186,12 @@ impl Reloader {
     }
 
     fn entries(&self) -> Vec<Entry> {
-        let builtin =
-            |group: &Arc<_>| Entry { group: Arc::clone(group), listed: true, awaited: None };
+        let builtin = |group: &Arc<_>| Entry {
+            group: Arc::clone(group),
+            listed: true,
+            awaited: None,
+            variants: None,
+        };
         self.builtins
             .groups()
             .map(builtin)

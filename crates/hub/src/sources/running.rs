@@ -1,36 +1,34 @@
-//! One configured server: its upstream, and the group of tools that was last made from it.
+//! One configured server: its upstream, and the lists that were last taken from it.
 
-use std::{mem, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, mem, sync::Arc, time::Duration};
 
-use foldhash::HashSet;
 use parking_lot::Mutex;
-use somahub_config as config;
-use somahub_gateway::{self as gateway, Health, Hook, State, Target, Upstream};
+use somahub_config::{self as config, Env, Instances};
+use somahub_gateway::{self as gateway, Health, Hook, OnSecret, State, Target, Upstream};
 use somahub_kit::{
     provider::ErrorCategory,
     runtime::{self, Task},
     telemetry::{Kind, Record},
 };
-use somahub_policy::ServerName;
+use somahub_policy::{AgentName, ServerName};
 use somahub_sandbox::Sandbox;
-use somahub_store::{Store, StoreError};
+use somahub_store::{Lister, Store};
 use tokio::time::Instant;
 
 use super::{
+    files::Files,
     launcher::{ChangeSignal, Launcher},
-    scout::Scout,
+    lists::{Distinct, Lists},
     upstream,
 };
 use crate::{
-    Mode,
-    credentials::Keyring,
-    server::Server,
-    settings::Settings,
-    snapshot::{Entry, Group},
+    Mode, agent::Agent, credentials::Keyring, server::Server, settings::Settings, snapshot::Entry,
 };
 
 /// How long a list waits for a server of which nothing is known yet.
 const FIRST_LIST_PATIENCE: Duration = Duration::from_secs(3);
+
+type Agents = BTreeMap<AgentName, Arc<Agent>>;
 
 pub(super) struct Running {
     pub(super) server: Arc<Server>,
@@ -39,73 +37,87 @@ pub(super) struct Running {
     /// Agents' instances have it too, also where the shared one cannot start.
     sandbox: Sandbox,
     mode: Mode,
-    group: Arc<Group>,
-    withheld: HashSet<String>,
+    lists: Lists,
+    distinct: Distinct,
     started: Instant,
-    scout: Scout,
     _follower: Task,
 }
 
 impl Running {
+    /// `outgoing` are the servers that are about to be retired. It takes the place of the one with
+    /// its name, or with its command.
     pub(super) async fn start(
-        Launcher { home, mode, store, logins, secrets, .. }: &Launcher,
+        Launcher { home, mode, store, logins, secrets, budget, .. }: &Launcher,
         signal: &ChangeSignal,
-        name: &ServerName,
-        entry: &config::Server,
-        Settings { env, sandbox, .. }: &Settings,
+        files: &Files,
+        (name, entry): (&ServerName, &config::Server),
+        outgoing: &[Self],
     ) -> Self {
+        let Settings { env, sandbox, .. } = &*files.settings;
         let settings = upstream::settings(name, entry, env, sandbox);
-        let stored = stored_catalogue(store, name, entry).await;
-        let mut started = settings.clone();
-        let keyring = Keyring::new(store, logins, name, &entry.transport, env)
+        let (secrets, server) = (secrets.clone(), name.clone());
+        let on_secret: Hook<OnSecret> = Hook(Arc::new(move |token| secrets.hold(&server, token)));
+        let keyring = Keyring::new(store, logins, name, &entry.transport, env, &on_secret)
             .filter(|_| *mode == Mode::Serve);
+        let (on_secret, budget) = (Some(on_secret), Some(Hook(Arc::new(budget.clone()))));
+        let mut started = gateway::Settings { on_secret, budget, ..settings.clone() };
         match mode {
             Mode::Serve => upstream::add_hooks(&mut started, entry, home, sandbox, keyring.clone()),
             Mode::Offline => started.target = Target::Disabled,
         }
-        let (secrets, server) = (secrets.clone(), name.clone());
-        started.on_secret = Some(Hook(Arc::new(move |token| secrets.hold(&server, token))));
-        let upstream = Upstream::start(started, stored.clone());
-        let follower = runtime::spawn_owned(follow(signal.clone(), &upstream));
-        let scout = Scout::send(&upstream, home, store, signal);
-        let server = Server {
-            name: name.clone(),
-            entry: entry.clone(),
-            upstream,
-            keyring,
-            prompt_names: Mutex::default(),
-        };
-        let server = Arc::new(server);
-        let mut running = Self {
-            group: Arc::new(Group::of_server(server.clone(), None, |_| false)),
-            withheld: HashSet::default(),
+        let predecessors = outgoing.iter().map(|old| &*old.server).filter(|old| {
+            old.name == *name || upstream::fingerprint(&old.entry) == upstream::fingerprint(entry)
+        });
+        let stored = Lists::stored(store, Lister::shared(name), entry).await;
+        let upstream =
+            Upstream::start_after(predecessors.map(|old| &old.upstream), started, stored);
+        let (name, entry, prompt_names) = (name.clone(), entry.clone(), Mutex::default());
+        let server = Arc::new(Server { name, entry, upstream, keyring, prompt_names });
+
+        let mut distinct = Distinct::default();
+        for agent in files.agents.values() {
+            if is_distinct(store, &server, agent).await {
+                distinct.insert(agent.name.clone());
+            }
+        }
+        let before = outgoing.iter().find(|old| old.server.name == server.name);
+        let running = Self {
+            lists: Lists::open(store, &server, &distinct, before.map(|old| &old.lists)).await,
+            variables: server.entry.transport.values_in(env),
             mode: *mode,
             started: Instant::now(),
-            scout,
+            _follower: runtime::spawn_owned(follow(signal.clone(), server.upstream.clone())),
             server,
             settings,
             sandbox: sandbox.clone(),
-            variables: entry.transport.values_in(env),
-            _follower: follower,
+            distinct,
         };
-        if let Some(stored) = stored {
-            running.adopt(store, Arc::new(stored)).await;
-        }
+        running.distinct.iter().for_each(|agent| running.list_for(agent));
         running
     }
 
-    /// Whether it would be started the same now, and so is left alone.
-    pub(super) fn is_current(&self, entry: &config::Server, settings: &Settings) -> bool {
+    pub(super) fn needs_restart(&self, entry: &config::Server, settings: &Settings) -> bool {
         let Settings { env, sandbox, .. } = settings;
-        self.server.entry.transport == entry.transport
-            && self.variables == entry.transport.values_in(env)
-            && self.settings == upstream::settings(&self.server.name, entry, env, sandbox)
-            && (self.sandbox == *sandbox || !entry.is_confined())
+        self.server.entry.transport != entry.transport
+            || self.variables != entry.transport.values_in(env)
+            || entry.is_confined() && self.sandbox != *sandbox
+            || !self.settings.can_retune_to(&upstream::settings(
+                &self.server.name,
+                entry,
+                env,
+                sandbox,
+            ))
     }
 
-    /// Takes what changed in the entry without touching the upstream, such as a result cap.
-    pub(super) async fn amend(&mut self, store: &Store, entry: &config::Server) {
+    /// Takes what changed in the entry and needs no restart, such as a timeout or a result cap.
+    pub(super) async fn amend(
+        &mut self,
+        store: &Store,
+        entry: &config::Server,
+        settings: &Settings,
+    ) {
         let Server { name, upstream, keyring, .. } = &*self.server;
+        upstream.retune(&upstream::settings(name, entry, &settings.env, &settings.sandbox));
         self.server = Arc::new(Server {
             name: name.clone(),
             entry: entry.clone(),
@@ -113,87 +125,82 @@ impl Running {
             keyring: keyring.clone(),
             prompt_names: Mutex::default(),
         });
-        let known = self.group.discovered().cloned();
-        self.group = Arc::new(Group::of_server(self.server.clone(), None, |_| false));
-        if let Some(known) = known {
-            self.adopt(store, known).await;
-        }
+        self.lists.amend(store, &self.server, &self.distinct).await;
+        self.distinct.iter().for_each(|agent| self.list_for(agent));
     }
 
     /// Catches up with what the upstream has listed, and with pins that were accepted.
-    pub(super) async fn catch_up(&mut self, store: &Store) {
-        let listed = self.server.upstream.catalogue().borrow().clone();
-        match (listed, self.group.discovered().cloned()) {
-            (Some(listed), known) if known.as_ref() != Some(&listed) => {
-                if let Err(error) = save_catalogue(store, &self.server, &listed).await {
-                    tracing::warn!(server = %self.server.name, %error, "its tools were not stored");
-                }
-                self.adopt(store, listed).await;
+    pub(super) async fn catch_up(&mut self, store: &Store, agents: &Agents) {
+        let mut news = self.lists.news();
+        news.retain(|name| agents.contains_key(name));
+        // It may have logged in since.
+        for agent in news.iter().filter_map(|name| agents.get(name)) {
+            if is_distinct(store, &self.server, agent).await {
+                self.distinct.insert(agent.name.clone());
             }
-            (_, Some(known)) if !self.withheld.is_empty() => {
-                if let Ok(withheld) = store.withheld_tools(&self.server.name).await
-                    && withheld.len() != self.withheld.len()
-                {
-                    self.adopt(store, known).await;
-                }
-            }
-            _ => {}
         }
+        self.lists.catch_up(store, &news, &self.distinct).await;
+    }
+
+    /// Restarts an agent's instances if its variables, which were `before`, differ for this server.
+    pub(super) fn follow_variables(&mut self, agent: &Agent, before: &Env) {
+        let Server { entry, upstream, .. } = &*self.server;
+        let given = |env: &Env| (entry.transport.values_in(env), env.gap().is_some());
+        if entry.instances != Instances::Shared && given(&agent.own_env) != given(before) {
+            upstream.restart_agent(&agent.name);
+            self.distinct.insert(agent.name.clone());
+            self.list_for(&agent.name);
+        }
+    }
+
+    pub(super) fn forget(&mut self, agent: &AgentName) {
+        self.server.upstream.retire_agent(agent);
+        self.distinct.remove(agent);
+        self.lists.forget(agent);
     }
 
     pub(super) fn entry(&self) -> Entry {
-        let health = self.server.upstream.health();
-        let (health, serving) = (health.borrow(), self.mode == Mode::Serve);
-        let is_awaited = serving
-            && (health.first_attempt || self.scout.is_trying())
-            && self.group.discovered().is_none();
-        Entry {
-            group: self.group.clone(),
-            listed: if serving { health.listed } else { self.server.entry.enabled },
-            awaited: is_awaited.then_some(self.started + FIRST_LIST_PATIENCE),
-        }
+        let serving = self.mode == Mode::Serve;
+        let is_listed =
+            |health: &Health| if serving { health.listed } else { self.server.entry.enabled };
+        let awaited = self.lists.is_awaited().then_some(self.started + FIRST_LIST_PATIENCE);
+        Entry { awaited, ..self.lists.entry(is_listed) }
     }
 
-    async fn adopt(&mut self, store: &Store, catalogue: Arc<gateway::Catalogue>) {
-        let Server { name, entry, .. } = &*self.server;
-        let definitions =
-            catalogue.tools.iter().map(|tool| (tool.name.as_str(), tool.definition.text()));
-        match store.observe_definitions(name, entry.pin, &definitions.collect::<Vec<_>>()).await {
-            Ok(observed) => self.withheld = observed.withheld.into_iter().collect(),
-            Err(error) => {
-                tracing::warn!(server = %name, %error, "its definitions could not be compared");
-                // Nothing new gets past a pin unchecked.
-                if entry.pin {
-                    return;
-                }
-                self.withheld.clear();
-            }
+    /// An instance starts with its first call, but no agent calls a tool that was never listed.
+    fn list_for(&self, agent: &AgentName) {
+        let Server { entry, upstream, .. } = &*self.server;
+        let is_given = entry.agents.as_ref().is_none_or(|given| given.contains(agent));
+        if self.mode == Mode::Serve && entry.enabled && is_given {
+            drop(upstream.start_agent(agent));
         }
-        let withheld = |tool: &str| self.withheld.contains(tool);
-        self.group = Arc::new(Group::of_server(self.server.clone(), Some(catalogue), withheld));
     }
 }
 
+/// Whether the agent reaches the server with variables or a login of its own.
+async fn is_distinct(store: &Store, Server { name, entry, .. }: &Server, agent: &Agent) -> bool {
+    let has_variables = || entry.transport.values_in(&agent.own_env).iter().any(Option::is_some);
+    entry.instances != Instances::Shared
+        && (has_variables()
+            || matches!(store.credential(name, Some(&agent.name)).await, Ok(Some(_))))
+}
+
 /// Refreshes the snapshot whenever the upstream's health or tools change.
-fn follow(signal: ChangeSignal, upstream: &Upstream) -> impl Future<Output = ()> + use<> {
-    let (mut health, mut catalogue) = (upstream.health(), upstream.catalogue());
+async fn follow(signal: ChangeSignal, upstream: Upstream) {
+    let (mut health, mut catalogue, mut agents) =
+        (upstream.health(), upstream.catalogue(), upstream.agents());
     let (name, mut state) = (upstream.settings().name.clone(), State::Pending);
-    health.mark_changed();
-    async move {
-        loop {
-            let changed = tokio::select! {
-                changed = health.changed() => changed,
-                changed = catalogue.changed() => changed,
-            };
-            if changed.is_err() {
-                return;
-            }
-            signal.raise();
-            let now = health.borrow().clone();
-            let tools = catalogue.borrow().as_ref().map_or(0, |listed| listed.tools.len());
-            if let Some(event) = event(&name, mem::replace(&mut state, now.state), now, tools) {
-                signal.current.get().settings.telemetry.emit(event);
-            }
+    loop {
+        signal.raise();
+        let now = upstream.best_health();
+        let tools = catalogue.borrow().as_ref().map_or(0, |listed| listed.tools.len());
+        if let Some(event) = event(&name, mem::replace(&mut state, now.state), now, tools) {
+            signal.current.get().settings.telemetry.emit(event);
+        }
+        tokio::select! {
+            _ = health.changed() => {}
+            _ = catalogue.changed() => {}
+            _ = agents.changed() => {}
         }
     }
 }
@@ -210,23 +217,4 @@ fn event(server: &str, before: State, now: Health, tools: usize) -> Option<Recor
         }
         _ => (before == State::Connected).then(|| record(Kind::GatewayDisconnect)),
     }
-}
-
-/// A catalogue that cannot be read is only a cache miss: the server is asked anyway.
-async fn stored_catalogue(
-    store: &Store,
-    name: &str,
-    entry: &config::Server,
-) -> Option<gateway::Catalogue> {
-    let body = store.catalogue(name, upstream::fingerprint(entry)).await.ok()??;
-    serde_json::from_slice(&body).ok()
-}
-
-async fn save_catalogue(
-    store: &Store,
-    server: &Server,
-    catalogue: &gateway::Catalogue,
-) -> Result<(), StoreError> {
-    let body = serde_json::to_vec(catalogue).unwrap_or_default();
-    store.save_catalogue(&server.name, upstream::fingerprint(&server.entry), &body).await
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::FutureExt as _;
 use somahub_wire::{Era, Id, Json, Message, Method, Object, RpcError};
 
 use super::{
@@ -11,7 +12,7 @@ use super::{
     incoming::{Incoming, log_level_named},
     reply, subscription,
 };
-use crate::provider::{BoxStream, Client, Identity, NoPeer};
+use crate::provider::{BoxFuture, BoxStream, Client, Identity, NoPeer};
 
 /// Where a request came from, as its transport established it.
 pub(super) struct Source {
@@ -25,6 +26,8 @@ pub(super) struct Source {
 
 pub(super) enum Routed {
     Reply(Message),
+    /// A reply of the door's own that is not due yet.
+    Later(BoxFuture<'static, Message>),
     Call(Exchange),
     Subscription(BoxStream<'static, Message>),
 }
@@ -35,7 +38,15 @@ impl Door {
         let outcome = match (&incoming.method, era) {
             (Method::Ping, Era::Legacy) => Ok(()),
             (Method::SetLogLevel, Era::Legacy) => set_log_level(&incoming, &source),
-            (Method::Subscribe | Method::Unsubscribe, Era::Legacy) => subscribe(&incoming, &source),
+            (Method::Subscribe | Method::Unsubscribe, Era::Legacy) => {
+                match (subscribe(&incoming, &source), self.0.provider.subscribing()) {
+                    (Ok(()), Some(subscribing)) => {
+                        let done = reply::message(incoming.id, Ok(Object::new().into()));
+                        return Routed::Later(Box::pin(subscribing.map(|()| done)));
+                    }
+                    (outcome, _) => outcome,
+                }
+            }
             (Method::Listen, Era::Modern) => match subscription::open(self, &incoming, source) {
                 Ok(stream) => return Routed::Subscription(stream),
                 Err(error) => Err(error),

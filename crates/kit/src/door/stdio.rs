@@ -147,6 +147,7 @@ impl Connection {
         let untracked = source.conversation.is_none().then(|| incoming.id.clone());
         match self.door.route(incoming, source) {
             Routed::Reply(reply) => return Ok(Some(reply)),
+            Routed::Later(reply) => self.spawn(futures_util::stream::once(reply), untracked)?,
             Routed::Call(exchange) => self.spawn(exchange, untracked)?,
             Routed::Subscription(stream) => {
                 let input_ended = self.input_ended.clone().cancelled_owned();

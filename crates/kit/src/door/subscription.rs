@@ -2,7 +2,7 @@
 
 use std::future::ready;
 
-use futures_util::{StreamExt as _, stream};
+use futures_util::{FutureExt as _, StreamExt as _, future::OptionFuture, stream};
 use somahub_wire::{Era, Json, Message, Method, Object, RpcError, meta};
 
 use super::{Door, incoming::Incoming, reply, routing::Source};
@@ -39,7 +39,8 @@ pub(super) fn open(
     let notices = notices
         .filter(move |notice| ready(filter.admits(notice)))
         .take_until(door.0.closing.clone().cancelled_owned());
-    let messages = stream::iter([acknowledgement])
+    let subscribing = OptionFuture::from(door.0.provider.subscribing());
+    let messages = stream::once(subscribing.map(|_| acknowledgement))
         .chain(notices)
         .map(move |Notice { method, params }| Message::Notification {
             method,

@@ -33,6 +33,12 @@ pub trait Provider: Send + Sync + 'static {
     /// Dropping the stream unsubscribes. When it ends, the door closes the client's stream.
     fn listen(&self, caller: Arc<Identity>, filter: Filter) -> BoxStream<'static, Notice>;
 
+    /// For a provider that has to pass a subscription on: ends once all that [`Provider::listen`]
+    /// was asked for so far is in place. The door confirms a subscription only then.
+    fn subscribing(&self) -> Option<BoxFuture<'static, ()>> {
+        None
+    }
+
     fn status(&self) -> Status;
 }
 

@@ -1,6 +1,6 @@
 //! Pins and the history of definitions.
 
-use somahub_store::{Observation, Review, Store};
+use somahub_store::{Lister, Observation, Review, Store};
 
 use crate::open;
 
@@ -9,7 +9,7 @@ const NEW: &str = r#"{"name":"t","description":"new"}"#;
 const NEWER: &str = r#"{"name":"t","description":"newer"}"#;
 
 async fn list(store: &Store, pin: bool, tools: &[(&str, &str)]) -> Observation {
-    store.observe_definitions("s", pin, tools).await.unwrap()
+    store.observe_definitions(Lister::shared("s"), pin, tools).await.unwrap()
 }
 
 #[tokio::test]
@@ -35,7 +35,7 @@ async fn new_and_changed_tools_are_withheld_across_restarts_until_accepted() {
     assert_eq!(store.pending_definitions().await.unwrap(), seen.changes);
     store.accept_definition(changed.id).await.unwrap().unwrap();
     store.reject_definition(added.id).await.unwrap().unwrap();
-    assert_eq!(store.withheld_tools("s").await.unwrap(), ["u"]);
+    assert_eq!(store.withheld_tools(Lister::shared("s")).await.unwrap(), ["u"]);
     let again = list(&store, true, &[("t", NEW), ("u", OLD)]).await;
     assert_eq!(again, Observation { withheld: vec!["u".into()], changes: vec![] });
     assert_eq!(store.pending_definitions().await.unwrap(), []);
@@ -49,7 +49,7 @@ async fn only_the_text_that_was_shown_can_be_accepted() {
     let latest = list(&store, true, &[("t", NEWER)]).await.changes.remove(0);
     assert_eq!(store.accept_definition(shown.id).await.unwrap(), None);
     assert_eq!(latest.previous.as_deref(), Some(OLD), "the diff is against what was accepted");
-    assert_eq!(store.withheld_tools("s").await.unwrap(), ["t"]);
+    assert_eq!(store.withheld_tools(Lister::shared("s")).await.unwrap(), ["t"]);
 }
 
 #[tokio::test]

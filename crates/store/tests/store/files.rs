@@ -109,7 +109,7 @@ async fn a_file_that_is_no_database_is_named_and_left_alone() {
 async fn the_store_works_in_a_spawned_task_under_a_paused_clock() {
     let task = tokio::spawn(async {
         let (home, store) = open().await;
-        store.observe_definitions("s", true, &[("t", "{}"), ("u", "{}")]).await?;
+        store.observe_definitions(Lister::shared("s"), true, &[("t", "{}"), ("u", "{}")]).await?;
         store.accept_definition(1).await?;
         store.save_embeddings("m", &[]).await?;
         store.embeddings("m", &[Digest::of("")]).await?;

@@ -84,12 +84,10 @@ async fn first_credentials_that_are_saved_at_once_share_one_key() {
 async fn a_catalogue_is_not_served_for_another_server_of_the_same_name() {
     let (_home, store) = open().await;
     let (here, there) = (Digest::of("here"), Digest::of("there"));
-    store.save_catalogue("s", here, b"old").await.unwrap();
-    store.save_catalogue("s", here, b"new").await.unwrap();
-    assert_eq!(store.catalogue("s", here).await.unwrap().unwrap(), b"new");
-    assert_eq!(store.catalogue("s", there).await.unwrap(), None);
-    store.drop_catalogue("s").await.unwrap();
-    assert_eq!(store.catalogue("s", here).await.unwrap(), None);
+    store.save_catalogue(Lister::shared("s"), here, b"old").await.unwrap();
+    store.save_catalogue(Lister::shared("s"), here, b"new").await.unwrap();
+    assert_eq!(store.catalogue(Lister::shared("s"), here).await.unwrap().unwrap(), b"new");
+    assert_eq!(store.catalogue(Lister::shared("s"), there).await.unwrap(), None);
 }
 
 #[tokio::test]

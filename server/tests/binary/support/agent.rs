@@ -4,6 +4,7 @@ use rmcp::{
     ClientHandler, ErrorData, RoleClient,
     model::{
         CallToolRequestParams, ClientConfig, ElicitRequestParams, ElicitResult, ProtocolVersion,
+        ResourceUpdatedNotificationParam,
     },
     service::{
         ClientLifecycleMode, ClientServiceExt, NotificationContext, RequestContext, RunningService,
@@ -29,10 +30,11 @@ pub(crate) struct Agent {
     _bridge: Option<Child>,
 }
 
-/// Says yes to every question, and notes changes to the tools.
+/// Says yes to every question, and notes changes.
 #[derive(Default)]
 struct Handler {
     tools_changed: Notify,
+    resource_updated: Notify,
 }
 
 impl ClientHandler for Handler {
@@ -52,6 +54,14 @@ impl ClientHandler for Handler {
 
     async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
         self.tools_changed.notify_one();
+    }
+
+    async fn on_resource_updated(
+        &self,
+        _: ResourceUpdatedNotificationParam,
+        _: NotificationContext<RoleClient>,
+    ) {
+        self.resource_updated.notify_one();
     }
 }
 
@@ -79,6 +89,16 @@ impl Agent {
 
     pub(crate) async fn hears_of_changed_tools(&self) {
         in_time("a notification", self.service.service().tools_changed.notified()).await;
+    }
+
+    /// In the legacy era.
+    pub(crate) async fn subscribe(&self, uri: &str) {
+        let request = json!({"method": "resources/subscribe", "params": {"uri": uri}});
+        in_time(uri, self.service.send_request(from_value(request).unwrap())).await.unwrap();
+    }
+
+    pub(crate) async fn hears_of_an_update(&self) {
+        in_time("an update", self.service.service().resource_updated.notified()).await;
     }
 
     /// The result, or the text of an error of either kind.

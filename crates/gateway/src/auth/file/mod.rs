@@ -19,7 +19,7 @@ use super::{
     holder::{Holder, MARGIN, NEVER, Outcome, Source, Token, Turns},
     web::Web,
 };
-use crate::{Challenge, CredentialError, Credentials};
+use crate::{Challenge, CredentialError, Credentials, Hook, OnSecret};
 
 /// How often the file is read while a token that we cannot refresh is due, in milliseconds.
 const WATCH_INTERVAL: u64 = 1000;
@@ -34,6 +34,7 @@ pub struct FileSettings {
     pub token_endpoint: String,
     /// What to do when a new login is needed.
     pub login_hint: Option<String>,
+    pub on_secret: Option<Hook<OnSecret>>,
 }
 
 #[derive(Clone)]
@@ -114,6 +115,7 @@ impl Source for File {
         }
         match self.refresh(&entry).await {
             Ok(grant) => {
+                self.hold(&grant.access_token, grant.refresh_token.as_deref());
                 *self.newest.lock() = Some(grant.token());
                 *self.unsaved.lock() = Some((entry, grant));
                 self.save().await?;
@@ -145,7 +147,11 @@ impl File {
 
     async fn entry(&self) -> Result<Entry, CredentialError> {
         let (document, FileSettings { path, keys, .. }) = (self.read().await?, &self.settings);
-        keys.iter().find_map(|key| document.entry(key)).ok_or_else(|| {
+        let entries: Vec<_> = keys.iter().filter_map(|key| document.entry(key)).collect();
+        for entry in &entries {
+            self.hold(&entry.access_token, entry.refresh_token.as_deref());
+        }
+        entries.into_iter().next().ok_or_else(|| {
             let mut cause =
                 format!("{} has no token under `{}`", path.display(), keys.join("` or `"));
             if let Some(stale) = document.last_moved_aside(keys) {
@@ -153,6 +159,12 @@ impl File {
             }
             self.needs_login(cause)
         })
+    }
+
+    fn hold(&self, access_token: &str, refresh_token: Option<&str>) {
+        if let Some(on_secret) = &self.settings.on_secret {
+            refresh_token.into_iter().chain([access_token]).for_each(&**on_secret);
+        }
     }
 
     fn may_refresh(&self, entry: &Entry) -> bool {

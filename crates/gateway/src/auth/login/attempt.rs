@@ -7,7 +7,7 @@ use somahub_kit::runtime::Instant;
 use subtle::ConstantTimeEq as _;
 use url::{Url, form_urlencoded};
 
-use super::{Account, Login, LoginError, Record, discovery::Discovered, extend};
+use super::{Account, Login, LoginError, StoredLogin, discovery::Discovered, extend};
 use crate::auth::{
     address::is_loopback,
     grant::{Grant, scrub},
@@ -21,7 +21,7 @@ pub(super) const OFFLINE_ACCESS: &str = "offline_access";
 pub struct Attempt {
     login: Login,
     manager: AuthorizationManager,
-    record: Record,
+    stored: StoredLogin,
     url: Url,
     state: String,
     begun: Instant,
@@ -42,14 +42,17 @@ impl Attempt {
         let account = &login.0.source;
         let mut found = account.discover().await?;
         account.web.check(&found.metadata.authorization_endpoint)?;
+        if let Some(secret) = &account.settings.client_secret {
+            account.settings.issuers.check(secret, &found.stored.issuer()).await?;
+        }
         let mut offered = found.metadata.scopes_supported.iter().flatten();
-        if !found.record.scopes.is_empty() && offered.any(|scope| scope == OFFLINE_ACCESS) {
-            extend(&mut found.record.scopes, [OFFLINE_ACCESS.into()]);
+        if !found.stored.scopes.is_empty() && offered.any(|scope| scope == OFFLINE_ACCESS) {
+            extend(&mut found.stored.scopes, [OFFLINE_ACCESS.into()]);
         }
         found.choose_client(account, redirect_uri).await?;
 
-        let Discovered { manager, mut record, .. } = found;
-        let scopes: Vec<_> = record.scopes.iter().map(String::as_str).collect();
+        let Discovered { manager, mut stored, .. } = found;
+        let scopes: Vec<_> = stored.scopes.iter().map(String::as_str).collect();
         let url = manager.get_authorization_url(&scopes).await;
         let mut url =
             account.web.check(&url.map_err(|error| account.remote_error(&error, &[]))?)?;
@@ -63,8 +66,8 @@ impl Attempt {
             values.last().map(|(_, value)| value.into_owned()).unwrap_or_default()
         };
         let state = ours("state");
-        record.resource = ours("resource");
-        Ok(Self { login, manager, record, url, state, begun: Instant::now() })
+        stored.resource = ours("resource");
+        Ok(Self { login, manager, stored, url, state, begun: Instant::now() })
     }
 
     /// Where to send the person.
@@ -84,23 +87,24 @@ impl Attempt {
             return Err(LoginError::Late);
         }
         // Also if they are denied: a scope that cannot be had must not spoil every later login.
-        self.login.0.source.lacking.lock().retain(|scope| !self.record.scopes.contains(scope));
+        self.login.0.source.lacking.lock().retain(|scope| !self.stored.scopes.contains(scope));
         let (state, issuer) = (callback.get("state").unwrap_or_default(), callback.get("iss"));
         let Some(code) = callback.get("code") else { return Err(self.denial(callback)) };
+        self.login.0.source.entrust_secret(&self.stored).await?;
         let exchange =
             self.manager.exchange_code_for_token_with_issuer(&code, &state, issuer.as_deref());
         let reply = Box::pin(exchange).await.map_err(|error| {
-            let secret = self.record.client_secret.as_deref().unwrap_or_default();
+            let secret = self.stored.client_secret.as_deref().unwrap_or_default();
             self.login.0.source.remote_error(&error, &[&code, secret])
         })?;
         let grant = serde_json::to_value(reply).ok().and_then(|reply| Grant::read(&reply));
-        self.record.apply(grant.ok_or(LoginError::Remote("no token was issued".into()))?);
-        Ok(self.login.replace(Some(self.record)).await?)
+        self.stored.apply(grant.ok_or(LoginError::Remote("no token was issued".into()))?);
+        Ok(self.login.replace(Some(self.stored)).await?)
     }
 
     /// Another issuer's words are not shown.
     fn denial(&self, callback: &Callback<'_>) -> LoginError {
-        if callback.get("iss").is_some_and(|issuer| Some(issuer) != self.record.issuer) {
+        if callback.get("iss").is_some_and(|issuer| Some(issuer) != self.stored.issuer) {
             return LoginError::Remote("the answer came from another issuer".into());
         }
         let error = callback.get("error").unwrap_or_else(|| "the answer has no code".into());
@@ -118,7 +122,7 @@ impl Discovered {
     ) -> Result<(), LoginError> {
         let failed = |error: AuthError| account.remote_error(&error, &[]);
         let is_local = Url::parse(redirect_uri).is_ok_and(|url| is_loopback(&url));
-        let mut client = OAuthClientConfig::new(&self.record.client_id, redirect_uri)
+        let mut client = OAuthClientConfig::new(&self.stored.client_id, redirect_uri)
             .with_application_type(if is_local { "native" } else { "web" });
         client.client_secret.clone_from(&account.settings.client_secret);
         // This is also how rmcp learns which type of application to register.
@@ -132,7 +136,7 @@ impl Discovered {
                  URI {redirect_uri}, and set `auth.clientId`"
             )));
         }
-        let scopes: Vec<_> = self.record.scopes.iter().map(String::as_str).collect();
+        let scopes: Vec<_> = self.stored.scopes.iter().map(String::as_str).collect();
         let client = match self.manager.register_client(CLIENT_NAME, redirect_uri, &scopes).await {
             Err(_) if !self.is_published => {
                 return Err(LoginError::Unsupported(
@@ -141,7 +145,7 @@ impl Discovered {
             }
             registered => registered.map_err(failed)?,
         };
-        (self.record.client_id, self.record.client_secret) =
+        (self.stored.client_id, self.stored.client_secret) =
             (client.client_id, client.client_secret);
         Ok(())
     }

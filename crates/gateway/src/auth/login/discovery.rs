@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rmcp::transport::auth::{AuthorizationManager, AuthorizationMetadata};
 use serde_json::Value;
 
-use super::{Account, LoginError, Record, extend};
+use super::{Account, LoginError, StoredLogin, extend};
 
 pub(super) struct Discovered {
     pub(super) manager: AuthorizationManager,
@@ -13,7 +13,7 @@ pub(super) struct Discovered {
     /// Whether `metadata` was published, and is not the defaults of the 2025-03-26 revision.
     pub(super) is_published: bool,
     /// A login with no token yet.
-    pub(super) record: Record,
+    pub(super) stored: StoredLogin,
 }
 
 impl Account {
@@ -41,7 +41,7 @@ impl Account {
         let takes = |method: &str| {
             methods.and_then(Value::as_array).is_some_and(|all| all.iter().any(|one| one == method))
         };
-        let record = Record {
+        let stored = StoredLogin {
             server: self.server.to_string(),
             resource: self.server.to_string(),
             issuer: metadata.issuer.clone(),
@@ -51,14 +51,14 @@ impl Account {
             client_credentials: self.settings.client_credentials,
             scopes,
             configured_scopes: self.settings.scopes.clone(),
-            ..Record::default()
+            ..StoredLogin::default()
         };
-        Ok(Discovered { manager, metadata, is_published: found.source.is_discovered(), record })
+        Ok(Discovered { manager, metadata, is_published: found.source.is_discovered(), stored })
     }
 
-    pub(super) async fn discover_for_client(&self) -> Result<Record, LoginError> {
-        let mut record = self.discover().await?.record;
-        record.scopes.retain(|scope| scope != super::attempt::OFFLINE_ACCESS);
-        Ok(record)
+    pub(super) async fn discover_for_client(&self) -> Result<StoredLogin, LoginError> {
+        let mut stored = self.discover().await?.stored;
+        stored.scopes.retain(|scope| scope != super::attempt::OFFLINE_ACCESS);
+        Ok(stored)
     }
 }

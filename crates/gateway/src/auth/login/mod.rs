@@ -2,39 +2,31 @@
 
 mod attempt;
 mod discovery;
-mod record;
+mod stored;
 
-use std::{error::Error as StdError, sync::Arc};
+use std::sync::Arc;
 
 pub use attempt::{Attempt, Callback};
 use http::StatusCode;
 use parking_lot::Mutex;
-use record::Record;
 use rmcp::transport::auth::{AuthError, WWWAuthenticateParams};
 use somahub_kit::provider::BoxFuture;
+use stored::StoredLogin;
 use url::Url;
 
 use super::{
     address::Addresses,
     grant::{GrantError, scrub},
     holder::{Holder, Outcome, Source, Turns},
+    issuers::Issuers,
+    vault::Vault,
     web::{Web, WebError},
 };
-use crate::{Challenge, CredentialError, Credentials, error::with_causes};
+use crate::{Challenge, CredentialError, Credentials, Hook, OnSecret, error::with_causes};
 
 /// How many further scopes a server can have us remember.
 const MAX_LACKING: usize = 32;
 const LONGEST_SCOPE: usize = 256;
-
-type VaultError = Box<dyn StdError + Send + Sync>;
-
-/// Where one login is kept. Its bytes are secret.
-pub trait Vault: Send + Sync + 'static {
-    fn load(&self) -> BoxFuture<'_, Result<Option<Vec<u8>>, VaultError>>;
-
-    /// `None` forgets the login.
-    fn save(&self, login: Option<Vec<u8>>) -> BoxFuture<'_, Result<(), VaultError>>;
-}
 
 #[derive(Clone, Default)]
 pub struct LoginSettings {
@@ -46,6 +38,9 @@ pub struct LoginSettings {
     /// Whether the client logs in as itself, with no person.
     pub client_credentials: bool,
     pub allow_private_network: bool,
+    /// Where `client_secret` has gone.
+    pub issuers: Issuers,
+    pub on_secret: Option<Hook<OnSecret>>,
 }
 
 /// Without a login it sends no token, so any HTTP server can have one of these.
@@ -65,7 +60,7 @@ pub enum LoginError {
     #[error("{0}")]
     Remote(String),
     #[error(transparent)]
-    NotStored(#[from] CredentialError),
+    NotStored(CredentialError),
 }
 
 struct Account {
@@ -78,7 +73,7 @@ struct Account {
     challenge: Mutex<Option<String>>,
     lacking: Mutex<Vec<String>>,
     /// A login that the vault has not taken yet. The one that it replaces is spent.
-    unsaved: Mutex<Option<Record>>,
+    unsaved: Mutex<Option<StoredLogin>>,
 }
 
 impl Login {
@@ -115,9 +110,13 @@ impl Login {
         matches!(self.0.source.load().await, Ok(Some(_)))
     }
 
+    /// Logs out. Only this lets a configured secret go to another issuer.
     pub async fn forget(&self) -> Result<(), CredentialError> {
-        self.0.source.lacking.lock().clear();
-        self.replace(None).await
+        let Account { lacking, settings, .. } = &self.0.source;
+        lacking.lock().clear();
+        self.replace(None).await?;
+        let Some(secret) = &settings.client_secret else { return Ok(()) };
+        settings.issuers.release(secret).await
     }
 
     /// The scopes that the server has asked for since the last login. The next one asks for them.
@@ -130,11 +129,11 @@ impl Login {
         !self.0.source.settings.client_credentials && !matches!(self.0.last(), Ok(None))
     }
 
-    async fn replace(&self, record: Option<Record>) -> Result<(), CredentialError> {
+    async fn replace(&self, stored: Option<StoredLogin>) -> Result<(), CredentialError> {
         let holder = Arc::clone(&self.0);
         let work = async move {
-            holder.source.save(record.as_ref()).await?;
-            holder.keep(Ok(record.as_ref().map(Record::token)), None);
+            holder.source.save(stored.as_ref()).await?;
+            holder.keep(Ok(stored.as_ref().map(StoredLogin::token)), None);
             Ok(())
         };
         self.0.turns.take(work).await
@@ -177,24 +176,24 @@ impl Source for Account {
         self.flush().await?;
         match self.load().await? {
             // With no person to ask, a change of `scopes` applies at once.
-            Some(mut record)
-                if record.client_credentials
-                    && record.configured_scopes != self.settings.scopes =>
+            Some(mut stored)
+                if stored.client_credentials
+                    && stored.configured_scopes != self.settings.scopes =>
             {
-                record.scopes.clone_from(&self.settings.scopes);
-                record.configured_scopes.clone_from(&self.settings.scopes);
-                record.expires_at = 0;
-                self.renew(record, refused).await
+                stored.scopes.clone_from(&self.settings.scopes);
+                stored.configured_scopes.clone_from(&self.settings.scopes);
+                stored.expires_at = 0;
+                self.renew(stored, refused).await
             }
-            Some(record) if record.token().needs_renewal(refused) => {
-                self.renew(record, refused).await
+            Some(stored) if stored.token().needs_renewal(refused) => {
+                self.renew(stored, refused).await
             }
             None if self.settings.client_credentials => {
-                let record = Box::pin(self.discover_for_client()).await;
-                let record = record.map_err(|error| CredentialError::Passing(error.to_string()))?;
-                self.renew(record, refused).await
+                let stored = Box::pin(self.discover_for_client()).await;
+                let stored = stored.map_err(|error| CredentialError::Passing(error.to_string()))?;
+                self.renew(stored, refused).await
             }
-            record => Ok(record.as_ref().map(Record::token)),
+            stored => Ok(stored.as_ref().map(StoredLogin::token)),
         }
     }
 
@@ -205,14 +204,17 @@ impl Source for Account {
 }
 
 impl Account {
-    async fn renew(&self, mut record: Record, refused: Option<&str>) -> Outcome {
-        let mut old = record.token();
-        let grant = match record.refresh_token.as_deref() {
+    async fn renew(&self, mut stored: StoredLogin, refused: Option<&str>) -> Outcome {
+        let mut old = stored.token();
+        if let Err(error) = self.entrust_secret(&stored).await {
+            return old.despite(error, refused);
+        }
+        let grant = match stored.refresh_token.as_deref() {
             _ if self.settings.client_credentials => {
-                extend(&mut record.scopes, std::mem::take(&mut *self.lacking.lock()));
-                record.ask_as_client(self).await
+                extend(&mut stored.scopes, std::mem::take(&mut *self.lacking.lock()));
+                stored.ask_as_client(self).await
             }
-            Some(refresh_token) => record.refresh(self, refresh_token).await,
+            Some(refresh_token) => stored.refresh(self, refresh_token).await,
             None if old.is_good(None) => {
                 old.due_at = old.expires_at;
                 return Ok(Some(old));
@@ -221,10 +223,10 @@ impl Account {
         };
         match grant {
             Ok(grant) => {
-                record.apply(grant);
-                *self.unsaved.lock() = Some(record.clone());
-                self.save(Some(&record)).await?;
-                Ok(Some(record.token()))
+                stored.apply(grant);
+                *self.unsaved.lock() = Some(stored.clone());
+                self.save(Some(&stored)).await?;
+                Ok(Some(stored.token()))
             }
             Err(error @ GrantError::Rejected(_)) if !self.settings.client_credentials => {
                 self.end(&error.to_string()).await
@@ -240,17 +242,34 @@ impl Account {
     }
 
     /// A login for another URL or another client counts as none.
-    async fn load(&self) -> Result<Option<Record>, CredentialError> {
-        let stored = self.vault.load().await.map_err(|error| vault_trouble("read", &error))?;
-        let record = stored.and_then(|bytes| serde_json::from_slice::<Record>(&bytes).ok());
-        Ok(record.filter(|record| record.is_for(self)))
+    async fn load(&self) -> Result<Option<StoredLogin>, CredentialError> {
+        let Some(stored) = self.vault.read::<StoredLogin>().await? else { return Ok(None) };
+        self.hold(stored.secrets());
+        if !stored.is_for(self) {
+            return Ok(None);
+        }
+        // The login may be older than the secret, whose issuer is then the login's.
+        _ = self.entrust_secret(&stored).await;
+        Ok(Some(stored))
     }
 
-    async fn save(&self, record: Option<&Record>) -> Result<(), CredentialError> {
-        let saving = async { self.vault.save(record.map(serde_json::to_vec).transpose()?).await };
-        saving.await.map_err(|error| vault_trouble("stored", &error))?;
+    async fn save(&self, stored: Option<&StoredLogin>) -> Result<(), CredentialError> {
+        self.hold(stored.into_iter().flat_map(StoredLogin::secrets));
+        self.vault.write(stored).await?;
         *self.unsaved.lock() = None;
         Ok(())
+    }
+
+    /// Fails where the configured secret must not go to this login's issuer.
+    async fn entrust_secret(&self, stored: &StoredLogin) -> Result<(), CredentialError> {
+        let Some(secret) = &self.settings.client_secret else { return Ok(()) };
+        self.settings.issuers.entrust(secret, stored.issuer()).await
+    }
+
+    fn hold<'a>(&self, secrets: impl IntoIterator<Item = &'a str>) {
+        if let Some(on_secret) = &self.settings.on_secret {
+            secrets.into_iter().for_each(&**on_secret);
+        }
     }
 
     /// Remembers what a refusal says of the next login. Returns whether it asks for further scopes.
@@ -275,14 +294,19 @@ impl Account {
     }
 }
 
+impl From<CredentialError> for LoginError {
+    fn from(error: CredentialError) -> Self {
+        match error {
+            CredentialError::NeedsLogin(cause) => Self::Remote(cause),
+            error => Self::NotStored(error),
+        }
+    }
+}
+
 impl From<WebError> for LoginError {
     fn from(error: WebError) -> Self {
         Self::Remote(format!("its authorization server cannot be used: {error}"))
     }
-}
-
-fn vault_trouble(action: &str, error: &VaultError) -> CredentialError {
-    CredentialError::Passing(format!("its login cannot be {action}: {error}"))
 }
 
 fn extend(scopes: &mut Vec<String>, more: impl IntoIterator<Item = String>) {

@@ -34,6 +34,8 @@ pub(super) struct State {
     pub(super) trouble: Option<(u16, String)>,
     /// What the server answers whatever the token.
     pub(super) refusal: Option<(u16, &'static str)>,
+    /// The authorization server that the server names in place of its own.
+    pub(super) other_issuer: Option<String>,
     consented: String,
     issued: usize,
 }
@@ -45,9 +47,12 @@ impl Authority {
         this.issuer.intercept(move |request| Some(state.lock().authorize(&issuer, request)));
         let (state, url, issuer) = (this.state.clone(), this.wiki.url(), origin(&this.issuer));
         // Named by its origin with no slash, which a URL parser would add.
-        let resource = json!({"resource": origin(&this.wiki), "authorization_servers": [issuer]});
+        let resource = origin(&this.wiki);
         this.wiki.intercept(move |request| match request.path.as_str() {
-            "/mcp/metadata" => Some(reply(200, resource.clone())),
+            "/mcp/metadata" => {
+                let named = state.lock().other_issuer.clone().unwrap_or_else(|| issuer.clone());
+                Some(reply(200, json!({"resource": resource, "authorization_servers": [named]})))
+            }
             _ => state.lock().guard(&format!("{url}/metadata"), request),
         });
         this

@@ -21,7 +21,7 @@ use tokio::{
 };
 
 use super::{
-    assert_works,
+    assert_hidden, assert_works,
     authority::{Authority, MARKER, fields, merged, token},
     cause, once, reconnect,
 };
@@ -384,4 +384,13 @@ async fn the_claude_design_preset_works_against_a_stand_in() {
     assert_eq!(setup.read()["claudeAiOauth"], claude_codes);
     let call = setup.authority.wiki.requests("tools/call").remove(0);
     assert_eq!(call.header("x-anthropic-client"), Some("claude-cli-design-tool"));
+}
+
+#[tokio::test]
+async fn no_result_shows_a_token_of_the_file_be_it_replaced_or_kept_in_reserve() {
+    let setup = Setup::new(1).await;
+    setup.write(&merged(setup.read(), &json!({"other": setup.credential(60)})));
+    let (_hub, ada) = start(setup.entry(&json!({}))).await;
+    let secrets: Vec<_> = (1..=3).flat_map(|n| [("access", n), ("refresh", n)]).collect();
+    assert_hidden(&setup.authority, &ada, &secrets).await;
 }

@@ -11,7 +11,7 @@ use somahub_api::{
 use somahub_testkit::{eventually, http_reply, tool};
 
 use super::{
-    assert_works,
+    assert_hidden, assert_works,
     authority::{Authority, MARKER, fields, merged, origin, query, token},
     cause, once, reconnect, status,
 };
@@ -262,11 +262,18 @@ async fn a_tools_error_that_quotes_the_token_reaches_neither_the_agent_nor_the_a
     let result = json!({"isError": true, "content": [{"type": "text", "text": text}]});
     authority.wiki.intercept(move |request| {
         let reply = json!({"jsonrpc": "2.0", "id": request.id, "result": result}).to_string();
-        let reply = reply.replace("access-1", r"access\u002d1");
         let json = [("content-type", "application/json")];
         (request.method == "tools/call").then(|| http_reply(200, &json, &reply))
     });
     let result = ada.call("wiki__echo", json!({})).await.unwrap();
-    assert_eq!(result["content"][0]["text"], "[REDACTED] lacks access");
-    assert_eq!(hub.audit().await[0]["error"], "[REDACTED] lacks access");
+    assert_eq!(result["content"][0]["text"], "[somahub:redacted] lacks access");
+    assert_eq!(hub.audit().await[0]["error"], "[somahub:redacted] lacks access");
+}
+
+#[tokio::test]
+async fn no_result_shows_a_secret_of_a_login_be_it_replaced_or_never_sent_to_the_server() {
+    let (authority, _hub, ada) = logged_in().await;
+    authority.state().access.clear();
+    let secrets = [("secret", 0), ("access", 1), ("refresh", 1), ("access", 2), ("refresh", 2)];
+    assert_hidden(&authority, &ada, &secrets).await;
 }

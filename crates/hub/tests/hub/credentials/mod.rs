@@ -2,13 +2,16 @@
 
 mod authority;
 mod file;
+mod issuers;
 mod login;
 mod per_agent;
 
 use serde_json::json;
 use somahub_api::{ServerState, ServerStatus};
+use somahub_testkit::Reply;
 
-use crate::support::{TestAgent, TestHub, until};
+use self::authority::{Authority, token};
+use crate::support::{TestAgent, TestHub, text, until};
 
 /// The status of the server `wiki`, once it is in `state`.
 async fn once(hub: &TestHub, state: ServerState) -> ServerStatus {
@@ -31,4 +34,13 @@ async fn assert_works(agent: &TestAgent) {
 
 fn cause(status: &ServerStatus) -> &str {
     status.last_error.as_deref().unwrap_or_default()
+}
+
+/// Has the server answer with these tokens, by their kinds and numbers.
+async fn assert_hidden(authority: &Authority, agent: &TestAgent, tokens: &[(&str, usize)]) {
+    let all: Vec<_> = tokens.iter().map(|(kind, number)| token(kind, *number)).collect();
+    let result = json!({"content": [{"type": "text", "text": all.join(" ")}]});
+    authority.wiki.script("tools/call", move |_| Some(Reply::Result(result.clone())));
+    let result = agent.call("wiki__echo", json!({})).await.unwrap();
+    assert_eq!(text(&result), vec!["[somahub:redacted]"; tokens.len()].join(" "));
 }

@@ -43,6 +43,7 @@ impl Door {
             (self.0.options.resumable && can_stream).then(|| source.conversation.clone()).flatten();
         let mut exchange = match self.route(incoming, source) {
             Routed::Reply(reply) => return Ok(whole(&reply, era, accepts)),
+            Routed::Later(reply) => return Ok(whole(&reply.await, era, accepts)),
             Routed::Subscription(messages) => {
                 accepts.require_events()?;
                 return Ok(self.stream(messages, None));

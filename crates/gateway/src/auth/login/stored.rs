@@ -12,10 +12,11 @@ use super::Account;
 use crate::auth::{
     grant::{Grant, GrantError},
     holder::{NEVER, Token},
+    issuers::Issuer,
 };
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Record {
+pub(super) struct StoredLogin {
     pub(super) server: String,
     /// The server's name for itself, exactly as it was sent at the login.
     pub(super) resource: String,
@@ -36,11 +37,20 @@ pub(super) struct Record {
     pub(super) expires_at: u64,
 }
 
-impl Record {
+impl StoredLogin {
     pub(super) fn is_for(&self, Account { server, settings, .. }: &Account) -> bool {
         self.server == server.as_str()
             && self.client_credentials == settings.client_credentials
             && settings.client_id.as_ref().is_none_or(|id| *id == self.client_id)
+    }
+
+    pub(super) fn issuer(&self) -> Issuer {
+        Issuer::new(self.issuer.clone(), &self.token_endpoint)
+    }
+
+    pub(super) fn secrets(&self) -> impl Iterator<Item = &str> {
+        let optional = self.refresh_token.iter().chain(&self.client_secret);
+        optional.chain([&self.access_token]).map(String::as_str)
     }
 
     pub(super) fn token(&self) -> Token {
@@ -81,6 +91,7 @@ impl Record {
             let encode = |text: &str| byte_serialize(text.as_bytes()).collect::<String>();
             BASE64_STANDARD.encode(format!("{}:{}", encode(&self.client_id), encode(secret)))
         });
+        account.hold(secret.into_iter().chain(basic.as_deref()));
         form.push(("resource", &self.resource));
         match &basic {
             Some(basic) => head = head.header(header::AUTHORIZATION, format!("Basic {basic}")),

@@ -1,28 +1,33 @@
 //! Who listens for a server's changes, and how many of them want each resource.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     pin::Pin,
     sync::Arc,
-    task::{Context, Poll},
+    task::{Context, Poll, ready},
 };
 
 use compact_str::CompactString;
 use futures_util::Stream;
 use parking_lot::Mutex;
 use somahub_kit::provider::{Filter, Notice};
+use somahub_wire::{Json, Method};
 use tokio::sync::{mpsc, watch};
 
 use crate::connection::Wanted;
 
 /// A listener that falls further behind than this misses notices.
 const BACKLOG: usize = 1024;
+/// One that is behind gets this many whole, if they are small. After that it is told only what has
+/// changed, and each thing once.
+const WHOLE_BACKLOG: usize = 64;
+const SMALL_NOTICE: usize = 4 << 10;
 
 /// The agent whose own instances are meant, or `None` for the shared one.
 type Audience = Option<CompactString>;
 
 #[derive(Default)]
-pub(super) struct Listeners(Mutex<State>);
+pub(crate) struct Listeners(Mutex<State>);
 
 #[derive(Default)]
 struct State {
@@ -35,7 +40,12 @@ struct Listener {
     audience: Audience,
     filter: Filter,
     notices: mpsc::Sender<Notice>,
+    /// What the bare notices in its backlog are about.
+    untold: HashSet<Subject>,
 }
+
+/// A kind of change, with its resource if it has one.
+type Subject = (Method, Option<Json>);
 
 #[derive(Default)]
 struct Subscriptions {
@@ -44,40 +54,64 @@ struct Subscriptions {
 }
 
 /// Unsubscribes when dropped.
-pub(super) struct Listening {
+pub(crate) struct Listening {
     id: u64,
     listeners: Arc<Listeners>,
     notices: mpsc::Receiver<Notice>,
 }
 
 impl Listeners {
-    pub(super) fn add(self: &Arc<Self>, audience: Audience, filter: Filter) -> Listening {
+    pub(crate) fn add(self: &Arc<Self>, audience: Audience, filter: Filter) -> Listening {
         let mut state = self.0.lock();
         let subscriptions = state.subscriptions.entry(audience.clone()).or_default();
         filter.resource_subscriptions.iter().for_each(|uri| subscriptions.add(uri));
         state.last_id += 1;
         let (id, (sender, notices)) = (state.last_id, mpsc::channel(BACKLOG));
-        state.listeners.insert(id, Listener { audience, filter, notices: sender });
+        let listener = Listener { audience, filter, notices: sender, untold: HashSet::new() };
+        state.listeners.insert(id, listener);
         Listening { id, listeners: Arc::clone(self), notices }
     }
 
-    pub(super) fn wanted_by(&self, audience: Audience) -> watch::Receiver<Wanted> {
+    pub(crate) fn wanted_by(&self, audience: Audience) -> watch::Receiver<Wanted> {
         self.0.lock().subscriptions.entry(audience).or_default().wanted.subscribe()
     }
 
     /// What comes from an agent's own instance is for that agent alone.
-    pub(super) fn tell(&self, only: Option<&str>, notice: &Notice) {
-        for listener in self.0.lock().listeners.values() {
+    pub(crate) fn tell(&self, only: Option<&str>, notice: &Notice) {
+        for listener in self.0.lock().listeners.values_mut() {
             let may_hear = only.is_none() || only == listener.audience.as_deref();
             if may_hear && listener.filter.admits(notice) {
-                _ = listener.notices.try_send(notice.clone());
+                listener.tell(notice);
             }
         }
     }
 
-    pub(super) fn end_all(&self) {
+    pub(crate) fn end_all(&self) {
         self.0.lock().listeners.clear();
     }
+}
+
+impl Listener {
+    fn tell(&mut self, notice: &Notice) {
+        let behind = BACKLOG - self.notices.capacity();
+        let Ok(place) = self.notices.try_reserve() else { return };
+        if behind == 0 || behind < WHOLE_BACKLOG && is_small(notice) {
+            return place.send(notice.clone());
+        }
+        let bare = notice.bare();
+        if is_small(&bare) && self.untold.insert(subject(&bare)) {
+            place.send(bare);
+        }
+    }
+}
+
+fn is_small(notice: &Notice) -> bool {
+    let sizes = notice.params.iter().map(|(key, value)| key.len() + value.as_bytes().len());
+    sizes.sum::<usize>() <= SMALL_NOTICE
+}
+
+fn subject(notice: &Notice) -> Subject {
+    (notice.method.clone(), notice.params.get("uri").cloned())
 }
 
 impl Subscriptions {
@@ -108,7 +142,11 @@ impl Stream for Listening {
     type Item = Notice;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Notice>> {
-        self.notices.poll_recv(cx)
+        let Some(notice) = ready!(self.notices.poll_recv(cx)) else { return Poll::Ready(None) };
+        if let Some(listener) = self.listeners.0.lock().listeners.get_mut(&self.id) {
+            listener.untold.remove(&subject(&notice));
+        }
+        Poll::Ready(Some(notice))
     }
 }
 

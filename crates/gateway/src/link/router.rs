@@ -17,7 +17,7 @@ use somahub_kit::{provider::Notice, runtime::Instant};
 use somahub_wire::{Id, Json, Message, Method, Object, RpcError, meta};
 use tokio::sync::Notify;
 
-use crate::{context::Context, error::Error};
+use crate::{Flood, context::Context, error::Error};
 
 /// A server need not stop a cancelled call, and need not say when it has. For this long, a
 /// question may still be that call's.
@@ -34,7 +34,7 @@ pub(crate) enum Role {
     Call(CompactString),
 }
 
-pub(crate) struct Switchboard {
+pub(crate) struct MessageRouter {
     context: Arc<Context>,
     state: Mutex<State>,
     broken: OnceLock<Error>,
@@ -49,7 +49,7 @@ struct State {
     hung_up: bool,
 }
 
-impl Switchboard {
+impl MessageRouter {
     pub(crate) fn new(context: &Arc<Context>) -> Arc<Self> {
         let (state, broken, on_broken) = Default::default();
         Arc::new(Self { context: Arc::clone(context), state, broken, on_broken })
@@ -81,19 +81,31 @@ impl Switchboard {
     }
 
     /// Takes one line or event, and gives the reply that the server is owed, if any.
-    pub(crate) fn receive(&self, text: &Bytes) -> Option<Message> {
-        match Message::parse(text) {
-            Ok(message) => return self.route(message),
-            Err(malformed) => match malformed.id.and_then(|id| id.as_u64()) {
-                Some(id) if is_meant_as_answer(text) => {
-                    self.deliver(Some(id), Err(Error::BadReply(malformed.error.message)));
+    ///
+    /// Anything but an awaited answer is paid for, so a flood makes this slow.
+    pub(crate) async fn receive(&self, text: &Bytes) -> Option<Message> {
+        let (kind, reply) = match Message::parse(text) {
+            Ok(message) => match &message {
+                Message::Request { method, .. } | Message::Notification { method, .. } => {
+                    (Flood::of(method), self.route(message).and_then(|it| self.unclaimed(it)))
                 }
-                _ => self.context.log(text),
+                _ => (Flood::Output, self.unclaimed(self.route(message)?)),
             },
-        }
-        None
+            Err(malformed) => {
+                match malformed.id.and_then(|id| id.as_u64()) {
+                    Some(id) if is_meant_as_answer(text) => {
+                        self.deliver(Some(id), Err(Error::BadReply(malformed.error.message)));
+                    }
+                    _ => self.context.log(text),
+                }
+                (Flood::Output, None)
+            }
+        };
+        self.context.throttle().pay(kind, text.len()).await;
+        reply
     }
 
+    /// Gives the message back if it belongs to no request in flight.
     fn route(&self, message: Message) -> Option<Message> {
         let addressee = match &message {
             Message::Response { id, .. } | Message::Error { id: Some(id), .. } => id.as_u64(),
@@ -111,7 +123,7 @@ impl Switchboard {
                 _ => self.only_possible_call(),
             },
         };
-        self.deliver(addressee, Ok(message))?.ok().and_then(|message| self.unclaimed(message))
+        self.deliver(addressee, Ok(message))?.ok()
     }
 
     /// Deals with a message that is no agent's, and gives the reply that it is owed, if any.
@@ -191,7 +203,7 @@ impl Switchboard {
 
     fn only_possible_call(&self) -> Option<u64> {
         let is_private = self.context.is_private();
-        if self.context.settings.parallel && !is_private {
+        if !is_private && self.context.settings().parallel {
             return None;
         }
         let mut state = self.state.lock();
