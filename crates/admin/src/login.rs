@@ -23,6 +23,8 @@ use crate::{
     servers::no_such_server,
 };
 
+const KEPT_OUTCOMES: usize = 64;
+
 impl Operations {
     pub(crate) async fn start_login(&self, name: &str, login: Login) -> Result<LoginStarted> {
         self.require_running()?;
@@ -49,6 +51,12 @@ impl Operations {
         let Self { hub, state, .. } = self;
         finish(hub, query, |operator| Self { hub: hub.clone(), state: state.clone(), operator })
             .await
+    }
+
+    pub(crate) async fn login_outcome(&self, started: LoginStarted) -> Result<Option<LoggedIn>> {
+        let outcomes = self.state.login_outcomes.lock();
+        let ended = outcomes.iter().find(|(url, _)| *url == started.url);
+        Ok(ended.map(|(_, outcome)| outcome.clone()).transpose()?)
     }
 
     pub(crate) async fn drop_login(&self, name: &str, login: Login) -> Result<Done> {
@@ -101,7 +109,21 @@ impl Operations {
         keyring.login(agent)
     }
 
+    /// Keeps the outcome for whoever began the login, who is not the one that the browser tells.
     async fn complete(self, begun: Begun, query: String) -> Result<LoggedIn> {
+        let url = begun.attempt.url().to_owned();
+        let outcome = self.redeem(begun, query).await;
+        let outcome =
+            outcome.map_err(|error| error.into_api(&self.hub.snapshot().settings.redactor));
+        let mut outcomes = self.state.login_outcomes.lock();
+        if outcomes.len() == KEPT_OUTCOMES {
+            outcomes.pop_front();
+        }
+        outcomes.push_back((url, outcome.clone()));
+        Ok(outcome?)
+    }
+
+    async fn redeem(&self, begun: Begun, query: String) -> Result<LoggedIn> {
         let (name, agent) = (begun.account.server.as_str(), begun.account.agent.as_deref());
         // The server or the agent may have been removed while the person was away.
         server_of(&self.hub.snapshot(), name, agent)?;

@@ -1,6 +1,7 @@
 //! What the operations keep between requests.
 
 use std::{
+    collections::VecDeque,
     hash::{BuildHasher, Hash, RandomState},
     path::PathBuf,
     sync::{Arc, OnceLock, atomic::AtomicU64},
@@ -8,7 +9,7 @@ use std::{
 
 use arc_swap::ArcSwapOption;
 use parking_lot::Mutex;
-use somahub_api::Revision;
+use somahub_api::{ApiError, LoggedIn, Revision};
 use somahub_store::Store;
 
 use crate::{costs::Costs, undo::Undoable};
@@ -24,6 +25,8 @@ pub(crate) struct State {
     pub(crate) client_folder: OnceLock<PathBuf>,
     /// Where agents reach the hub once it listens, with no final slash.
     pub(crate) url: ArcSwapOption<String>,
+    /// How the latest logins to servers ended, by the address that began each. Oldest first.
+    pub(crate) login_outcomes: Mutex<VecDeque<(String, Result<LoggedIn, ApiError>)>>,
     /// How many changes operators have made.
     pub(crate) changes: AtomicU64,
     /// Keeps a revision from meaning something else after a restart.
@@ -32,10 +35,28 @@ pub(crate) struct State {
 
 impl State {
     pub(crate) fn new(store: Store) -> Self {
-        let (undoable, inbox_count, editing_config, client_folder, url, changes, salt) =
-            Default::default();
+        let (
+            undoable,
+            inbox_count,
+            editing_config,
+            client_folder,
+            url,
+            login_outcomes,
+            changes,
+            salt,
+        ) = Default::default();
         let costs = Arc::new(Costs::new(store));
-        Self { costs, undoable, inbox_count, editing_config, client_folder, url, changes, salt }
+        Self {
+            costs,
+            undoable,
+            inbox_count,
+            editing_config,
+            client_folder,
+            url,
+            login_outcomes,
+            changes,
+            salt,
+        }
     }
 
     /// Stands for `parts`. It is below 2^53, so that JavaScript reads it exactly.

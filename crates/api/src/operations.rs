@@ -97,6 +97,8 @@ macro_rules! operations {
             Write post "/api/servers/{server}/login" fn start_login(server; login: Login) -> LoginStarted;
             /// Ends a login with the address that the browser was sent to, where the browser cannot reach the hub.
             Write post "/api/logins/finish" fn finish_login(; redirect: LoginRedirect) -> LoggedIn;
+            /// How the login that was begun with this address has ended: nothing yet, the account, or its error.
+            Read post "/api/logins/outcome" fn login_outcome(; started: LoginStarted) -> Nullable<LoggedIn>;
             /// Forgets a login.
             Write post "/api/servers/{server}/logout" fn drop_login(server; login: Login) -> Done;
 

@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use clap::Args;
-use somahub_api::{ActivityFilter, ActivityKind, Admin, LoggedIn, Login, LoginRedirect, Millis};
+use somahub_api::{Admin, LoggedIn, Login, LoginRedirect, LoginStarted};
 use tokio::{
     sync::oneshot,
     time::{sleep, timeout},
@@ -41,9 +41,7 @@ pub(super) async fn open(admin: &dyn Admin, out: Output, print_only: bool) -> Re
 
 pub(super) async fn login(admin: &dyn Admin, out: Output, account: Account) -> Result<()> {
     let Account { server, agent } = account;
-    let login = Login { agent };
-    let since = jiff::Timestamp::now().as_millisecond();
-    let started = admin.start_login(server.clone(), login.clone()).await?;
+    let started = admin.start_login(server.clone(), Login { agent }).await?;
     eprintln!(
         "Log in to {server} at:\n\n    {}\n\nIf that browser cannot reach the hub, it ends on an \
          error page. Paste that page's address here.",
@@ -53,16 +51,13 @@ pub(super) async fn login(admin: &dyn Admin, out: Output, account: Account) -> R
 
     let finished = async {
         tokio::select! {
-            Ok(url) = pasted_line() => {
-                admin.finish_login(LoginRedirect { url }).await?;
-                Ok(())
-            }
-            arrived = arrival(admin, &server, &login, since) => arrived,
+            Ok(url) = pasted_line() => Ok(admin.finish_login(LoginRedirect { url }).await?),
+            arrived = arrival(admin, &started) => arrived,
         }
     };
-    timeout(PATIENCE, finished).await.ok().context("the login was not finished in time")??;
-    let sentence = format!("Logged in to {server}.");
-    out.done(&LoggedIn { server, agent: login.agent }, sentence)
+    let account =
+        timeout(PATIENCE, finished).await.ok().context("the login was not finished in time")??;
+    out.done(&account, format!("Logged in to {server}."))
 }
 
 pub(super) async fn logout(admin: &dyn Admin, out: Output, account: Account) -> Result<()> {
@@ -71,22 +66,14 @@ pub(super) async fn logout(admin: &dyn Admin, out: Output, account: Account) -> 
     out.done(&done, format!("Dropped the login to {server}."))
 }
 
-/// Waits until the browser has brought the login to the hub. It may replace another, so only the
-/// audit tells.
-async fn arrival(admin: &dyn Admin, server: &str, login: &Login, since: Millis) -> Result<()> {
-    let logins = ActivityFilter {
-        kind: Some(ActivityKind::Changes),
-        tool: Some("server.login".into()),
-        server: Some(server.into()),
-        since: Some(since),
-        ..ActivityFilter::default()
-    };
-    let whose = login.agent.as_ref().map_or(server.into(), |agent| format!("{server} for {agent}"));
-    let summary = Some(format!("Logged in to {whose}"));
-    while !admin.activity(logins.clone()).await?.rows.iter().any(|row| row.summary == summary) {
+/// Waits until the browser has brought this login to the hub.
+async fn arrival(admin: &dyn Admin, started: &LoginStarted) -> Result<LoggedIn> {
+    loop {
+        if let Some(account) = admin.login_outcome(started.clone()).await? {
+            return Ok(account);
+        }
         sleep(POLL_INTERVAL).await;
     }
-    Ok(())
 }
 
 /// The first line of stdin that has text. A plain thread reads it, so that exit need not wait for one.

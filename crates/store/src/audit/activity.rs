@@ -21,6 +21,8 @@ use crate::{
 const MAX_PAGE: u32 = 1000;
 /// How much of a journal that cannot be moved is read along with the database.
 const MAX_PREVIEW_BYTES: usize = 16 << 20;
+/// How many spans one query of a follower covers, where its filter matches little.
+const MAX_STRIDE: u32 = 64;
 
 /// Which rows to read. All that is set must match; the default matches everything.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -131,9 +133,12 @@ impl Audit {
         if after > Progress::read(&mut *self.database().reader().await?).await?.last_cursor {
             return Err(StoreError::ForeignCursor(after));
         }
+        let mut stride = 1;
         loop {
             let db = &mut *self.database().reader().await?;
-            let Some(stop) = spans::next_stop(db, after).await? else { return Ok((vec![], after)) };
+            let Some(stop) = spans::next_stop(db, after, stride).await? else {
+                return Ok((vec![], after));
+            };
             let mut query = QueryBuilder::new(
                 "SELECT * FROM audit WHERE id IN (
                  SELECT id FROM audit_spans CROSS JOIN audit_rows ON id BETWEEN first_id AND last_id",
@@ -150,6 +155,7 @@ impl Audit {
             if !entries.is_empty() {
                 return Ok((entries, after));
             }
+            stride = (stride * 2).min(MAX_STRIDE);
         }
     }
 }

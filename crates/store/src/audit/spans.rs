@@ -91,11 +91,18 @@ pub(super) async fn ids_of_times(
     Ok(ranges)
 }
 
-/// A cursor above `after` up to which few spans have rows. `None` if no row has ended since.
-pub(super) async fn next_stop(db: &mut SqliteConnection, after: i64) -> Result<Option<i64>> {
-    let query =
-        sqlx::query_scalar("SELECT min(last_cursor) FROM audit_spans WHERE last_cursor > ?");
-    Ok(query.bind(after).fetch_one(db).await?)
+/// A cursor above `after` up to which about so many spans have rows. `None` if no row has ended
+/// since.
+pub(super) async fn next_stop(
+    db: &mut SqliteConnection,
+    after: i64,
+    spans: u32,
+) -> Result<Option<i64>> {
+    let query = sqlx::query_scalar(
+        "SELECT max(last_cursor) FROM (
+             SELECT last_cursor FROM audit_spans WHERE last_cursor > ? ORDER BY last_cursor LIMIT ?)",
+    );
+    Ok(query.bind(after).bind(spans).fetch_one(db).await?)
 }
 
 /// Drops the spans whose rows have all been deleted. The newest always stays.

@@ -95,11 +95,11 @@ impl Upkeep {
             journal.probe(result.is_err());
         }
 
-        let refusal = journal.check().err().filter(|why| !matches!(why, JournalError::Closed));
-        match (&refusal, mem::replace(&mut self.was_refusing, refusal.is_some())) {
-            (Some(error), false) => tracing::error!(%error, "calls are refused"),
-            (None, true) => tracing::info!("calls are audited, and so made, again"),
-            _ => {}
+        let readiness = journal.check();
+        match (&readiness, mem::replace(&mut self.was_refusing, readiness.is_err())) {
+            (Err(JournalError::Closed), _) | (Err(_), true) | (Ok(()), false) => {}
+            (Err(error), false) => tracing::error!(%error, "calls are refused"),
+            (Ok(()), true) => tracing::info!("calls are audited, and so made, again"),
         }
         let mut findings = findings.lock();
         match (&result, &findings.behind) {

@@ -4,6 +4,7 @@ mod authority;
 mod file;
 mod issuers;
 mod login;
+mod outcome;
 mod per_agent;
 
 use serde_json::json;
