@@ -38,7 +38,7 @@ impl Operations {
             Ok(Answer::Complete(result)) => {
                 let content = Content::of(&result);
                 let text = content.structured.unwrap_or(content.text);
-                return Ok(Called { is_error: is_error(&result), text, images: content.images });
+                return Ok(Called { is_error: result.is_error(), text, images: content.images });
             }
             Ok(Answer::InputRequired(_) | Answer::Task(_)) => NEEDS_A_CLIENT.into(),
             Err(fault) => self.why_not(&server, &fault),
@@ -61,7 +61,7 @@ impl Operations {
         let duration_ms = started.elapsed().as_secs_f64() * 1000.0;
 
         let failed = |text: String, raw| (true, Content { text, ..Content::default() }, raw);
-        let answered = |result: Object| (is_error(&result), Content::of(&result), result.to_json());
+        let answered = |result: Object| (result.is_error(), Content::of(&result), result.to_json());
         let (is_error, content, raw) = match outcome {
             Ok(Answer::Complete(result)) => answered(result.into_object()),
             Ok(other) => failed(NEEDS_A_CLIENT.into(), other.payload().to_json()),
@@ -124,10 +124,6 @@ fn arguments(given: Option<RawJson>) -> Result<Json> {
         )));
     }
     Ok(arguments)
-}
-
-fn is_error(result: &Object) -> bool {
-    result.get("isError").is_some_and(Json::is_true)
 }
 
 /// A tool's result, for a person.

@@ -58,15 +58,7 @@ impl Operations {
         }
         let snapshot = self.hub.snapshot();
         let listener = &snapshot.settings.config.server;
-        match (&listener.public_url, &listener.tls) {
-            (Some(url), _) => url.as_str().trim_end_matches('/').into(),
-            (None, Some(tls)) => format!(
-                "https://{}:{}",
-                tls.public_host.as_deref().unwrap_or("localhost"),
-                listener.port
-            ),
-            (None, None) => format!("http://127.0.0.1:{}", listener.port),
-        }
+        listener.url(listener.address())
     }
 
     async fn inbox_count(&self, revision: Revision) -> Result<u32> {

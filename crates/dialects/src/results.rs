@@ -20,7 +20,7 @@ impl Dialect {
     pub fn results(self, answers: &[(Call, Object)]) -> Json {
         let replies = answers.iter().map(|(call, result)| Reply {
             call,
-            is_error: result.get("isError").is_some_and(Json::is_true),
+            is_error: result.is_error(),
             pieces: pieces(self, result),
         });
         let (key, messages) = match self {

@@ -34,8 +34,8 @@ use crate::{
     sources::{self, Files, Launcher, Sources},
 };
 
-/// How long calls in flight get to finish when the hub stops.
-const DRAIN: Duration = Duration::from_secs(20);
+/// When the hub stops, a call in flight has its own timeout, but no longer than this.
+pub const STOP_LIMIT: Duration = Duration::from_secs(300);
 
 /// A handle to an open home. Clones share everything.
 ///
@@ -278,10 +278,15 @@ impl Hub {
 
     /// Lets calls in flight finish, stops every server, and moves the journal into the database.
     pub async fn shutdown(&self) {
+        self.shutdown_within(STOP_LIMIT).await;
+    }
+
+    /// For a caller that has spent some of [`STOP_LIMIT`] already.
+    pub async fn shutdown_within(&self, limit: Duration) {
         self.0.inbox.close();
         let retiring = self.0.sources.stop().await;
-        if tokio::time::timeout(DRAIN, join_all(retiring)).await.is_err() {
-            tracing::warn!("some calls were still running after {DRAIN:?}");
+        if tokio::time::timeout(limit, join_all(retiring)).await.is_err() {
+            tracing::warn!("some calls were still running when the hub had to stop");
         }
         self.0.logins.settle().await;
         let telemetry = self.telemetry();

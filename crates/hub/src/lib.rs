@@ -35,7 +35,7 @@ pub mod settings;
 pub mod snapshot;
 pub mod sources;
 
-pub use hub::{Hub, OpenError, Summary};
+pub use hub::{Hub, OpenError, STOP_LIMIT, Summary};
 pub use mode::Mode;
 
 pub const NAME: &str = "somahub";

@@ -14,6 +14,8 @@ use serde_json::json;
 use super::{input::absolute, output::Output};
 
 const UNIT: &str = "somahub.service";
+/// The hub may wait for calls, and then has its servers to stop and its audit to flush.
+const STOP_SECONDS: u64 = somahub_hub::STOP_LIMIT.as_secs() + 30;
 const LABEL: &str = "somahub";
 
 #[derive(Subcommand)]
@@ -158,6 +160,7 @@ Restart=on-failure
 RestartSec=2
 # The hub stops its own servers, once their calls have finished.
 KillMode=mixed
+TimeoutStopSec={STOP_SECONDS}
 # A server that runs out of memory ends alone.
 OOMPolicy=continue
 
@@ -180,7 +183,7 @@ fn launchd_plist(Service { program, home, path }: &Service) -> String {
   <array><string>{program}</string><string>--home</string><string>{home}</string><string>serve</string></array>
   <key>EnvironmentVariables</key><dict><key>PATH</key><string>{path}</string></dict>
   <key>RunAtLoad</key><true/>
-  <key>ExitTimeOut</key><integer>60</integer>
+  <key>ExitTimeOut</key><integer>{STOP_SECONDS}</integer>
   <key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict>
   <key>StandardErrorPath</key><string>{home}/somahub.log</string>
 </dict>
@@ -199,6 +202,12 @@ mod tests {
             home: "/srv/100% \"R&D\" <$USER>".into(),
             path: "/bin:/a\\b".into(),
         }
+    }
+
+    #[test]
+    fn a_service_manager_waits_longer_than_the_hub_does() {
+        assert!(systemd_unit(&awkward()).contains("\nTimeoutStopSec=330\n"));
+        assert!(launchd_plist(&awkward()).contains("ExitTimeOut</key><integer>330<"));
     }
 
     #[test]

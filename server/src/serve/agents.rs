@@ -1,6 +1,6 @@
 //! The routes for agents' tokens: who is calling MCP, and the function API.
 
-use std::sync::Arc;
+use std::{net::IpAddr, sync::Arc};
 
 use axum::{
     Router,
@@ -8,19 +8,18 @@ use axum::{
     extract::{FromRequestParts, Query, State},
     http::{
         HeaderMap,
-        header::{AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE, WWW_AUTHENTICATE},
+        header::{CACHE_CONTROL, CONTENT_TYPE},
         request::Parts,
     },
     response::{IntoResponse, Response},
     routing::{get, post},
 };
 use serde::Deserialize;
-use somahub_api::{ApiError, ErrorKind};
+use somahub_api::ErrorKind;
 use somahub_dialects::Dialect;
-use somahub_hub::Hub;
-use somahub_kit::{door::Unread, provider::Identity};
+use somahub_kit::{app::bearer_token, provider::Identity};
 
-use super::front::Shared;
+use super::{refusal::Refusal, shared::Shared};
 
 /// One of the MCP addresses.
 #[derive(Debug, PartialEq, Eq)]
@@ -39,8 +38,13 @@ impl<'a> Endpoint<'a> {
         }
     }
 
-    pub(super) fn caller(&self, hub: &Hub, headers: &HeaderMap) -> Result<Arc<Identity>, Refusal> {
-        let agent = agent(hub, headers)?;
+    pub(super) fn caller(
+        &self,
+        shared: &Shared,
+        headers: &HeaderMap,
+        address: Option<IpAddr>,
+    ) -> Result<Arc<Identity>, Refusal> {
+        let (hub, agent) = (&shared.hub, agent(shared, headers, address)?);
         match *self {
             Self::Whole => Ok(agent),
             Self::Server(name) if hub.has_server(&agent, name) => Ok(Arc::new(agent.scoped(name))),
@@ -51,9 +55,16 @@ impl<'a> Endpoint<'a> {
     }
 }
 
-fn agent(hub: &Hub, headers: &HeaderMap) -> Result<Arc<Identity>, Refusal> {
-    let token = bearer(headers);
-    token.and_then(|token| hub.agent_for(token, None)).ok_or_else(|| {
+fn agent(
+    shared: &Shared,
+    headers: &HeaderMap,
+    address: Option<IpAddr>,
+) -> Result<Arc<Identity>, Refusal> {
+    let (hub, token) = (&shared.hub, bearer_token(headers));
+    token.and_then(|token| hub.agent_for(token, address)).ok_or_else(|| {
+        if token.is_some() {
+            shared.note_bad_token(address);
+        }
         let cause = match token {
             None => "send an agent's token as `Authorization: Bearer`",
             Some(token) if hub.authenticator().operator(token, None).is_some() => {
@@ -65,27 +76,6 @@ fn agent(hub: &Hub, headers: &HeaderMap) -> Result<Arc<Identity>, Refusal> {
             .because(format!("{cause}; `somahub agent token NAME` makes one"))
             .into()
     })
-}
-
-pub(super) fn bearer(headers: &HeaderMap) -> Option<&str> {
-    let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
-}
-
-/// An error that, as a 401 must, names the way to authenticate.
-pub(super) struct Refusal(ApiError);
-
-impl From<ApiError> for Refusal {
-    fn from(error: ApiError) -> Self {
-        Self(error)
-    }
-}
-
-impl IntoResponse for Refusal {
-    fn into_response(self) -> Response {
-        let challenge = [(WWW_AUTHENTICATE, r#"Bearer realm="somahub""#)];
-        ((self.0.kind == ErrorKind::Unauthorized).then_some(challenge), self.0).into_response()
-    }
 }
 
 pub(super) fn function_routes() -> Router<Arc<Shared>> {
@@ -103,7 +93,9 @@ impl FromRequestParts<Arc<Shared>> for Engine {
         struct Choice {
             dialect: Option<String>,
         }
-        let agent = agent(&shared.hub, &parts.headers)?;
+        let address = shared.site.caller_address(&parts.extensions, &parts.headers);
+        let agent = agent(shared, &parts.headers, address)?;
+        shared.door.allowance(&agent.name).claim_connection(&parts.extensions)?;
         let Query(Choice { dialect }) = Query::try_from_uri(&parts.uri)
             .map_err(|rejection| ErrorKind::Invalid.because(rejection.body_text()))?;
         let dialect = dialect.as_deref().unwrap_or("openai").parse();
@@ -119,17 +111,15 @@ async fn tool_calls(
     State(shared): State<Arc<Shared>>,
     Engine(agent, dialect): Engine,
     body: Body,
-) -> Result<Response, Response> {
+) -> Result<Response, Refusal> {
     let allowance = shared.door.allowance(&agent.name);
-    let refuse =
-        |unread: Unread| (unread.status(), ErrorKind::Invalid.because(unread)).into_response();
-    allowance.admit().map_err(refuse)?;
-    let body = allowance.read(body).await.map_err(refuse)?;
-    let results = shared.hub.function_calls(&agent, dialect, body).await;
-    let results =
-        results.map_err(|malformed| ErrorKind::Invalid.because(malformed).into_response())?;
+    allowance.admit()?;
+    let results = shared.hub.function_calls(&agent, dialect, allowance.read(body).await?).await;
+    let results = results.map_err(|malformed| ErrorKind::Invalid.because(malformed))?;
+    // Not a 429, which would invite the same calls again.
+    let dropped = "the calls ran, but their results were dropped, as too many replies are unread";
     let results = allowance.count_reply(results.as_bytes().clone());
-    Ok(json(results.map_err(|over| refuse(over.into()))?))
+    Ok(json(results.map_err(|_| ErrorKind::TooLarge.because(dropped))?))
 }
 
 fn json(body: Bytes) -> Response {

@@ -8,39 +8,29 @@ use std::{convert::Infallible, sync::Arc};
 use axum::{
     Router,
     body::Body,
-    extract::{DefaultBodyLimit, Request},
-    http::{
-        HeaderValue,
-        header::{REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS, X_FRAME_OPTIONS},
-    },
-    middleware::{from_fn_with_state, map_response},
+    extract::Request,
+    middleware::from_fn_with_state,
     response::{IntoResponse, Response},
 };
 use somahub_admin::AdminService;
 use somahub_api::ErrorKind;
 use somahub_hub::Hub;
 use somahub_kit::{
-    door::{self, Door, SessionEvent, SessionHook},
+    door::{self, Door, SessionHook},
     net::Upload,
-    telemetry::{Kind, Record},
 };
 use tower::{Service, ServiceExt, service_fn};
 
 use super::{
     agents::{self, Endpoint},
-    login, operators, reports,
+    layers, login, operators, reports,
+    shared::Shared,
     site::Site,
 };
 use crate::ui;
 
-/// What every route may use.
-pub(super) struct Shared {
-    pub(super) hub: Hub,
-    pub(super) admin: AdminService,
-    pub(super) door: Door,
-    pub(super) site: Site,
-    pub(super) started_at: u64,
-}
+/// The party of all who show no token. No agent's name has brackets.
+const STRANGERS: &str = "(anyone)";
 
 pub(super) struct Front {
     shared: Arc<Shared>,
@@ -51,12 +41,12 @@ impl Front {
     pub(super) fn new(hub: Hub, admin: AdminService, site: Site) -> Self {
         let options =
             door::Options { on_session: Some(session_events(hub.clone())), ..Default::default() };
-        let body_limit = DefaultBodyLimit::max(options.max_body_bytes);
+        let max_body = options.max_body_bytes;
         let door = Door::within(hub.budget().clone(), Arc::new(hub.clone()), options);
         let started_at = somahub_kit::runtime::unix_millis();
         let shared = Arc::new(Shared { hub, admin, door, site, started_at });
-        let router = with_base(&shared, routes(&shared).layer(body_limit));
-        Self { shared, router: router.layer(map_response(with_browser_guards)) }
+        let router = with_base(&shared, routes(&shared, max_body));
+        Self { shared, router: layers::with_browser_guards(router) }
     }
 
     pub(super) fn into_service(
@@ -72,16 +62,21 @@ impl Front {
     }
 
     async fn answer(self: Arc<Self>, request: Request<Upload>) -> Result<Response, Infallible> {
-        let Shared { hub, door, site, .. } = &*self.shared;
-        if let Err(forbidden) = site.hosts.check(request.uri(), request.headers()) {
+        let Shared { door, site, .. } = &*self.shared;
+        let path = request.uri().path();
+        // A probe calls by an address that nobody knew when the hub was set up.
+        if let Err(forbidden) = site.hosts.check(request.uri(), request.headers())
+            && !reports::is_probe(path)
+            && !site.below_base(path).is_some_and(reports::is_probe)
+        {
             return Ok(forbidden.into_response().map(Body::new));
         }
-        let path = request.uri().path();
         let Some(endpoint) = Endpoint::at(path).or_else(|| Endpoint::at(site.below_base(path)?))
         else {
             return self.router.clone().oneshot(request).await;
         };
-        Ok(match endpoint.caller(hub, request.headers()) {
+        let address = site.caller_address(request.extensions(), request.headers());
+        Ok(match endpoint.caller(&self.shared, request.headers(), address) {
             Ok(caller) => door.handle(request, caller).await.map(Body::new),
             Err(refusal) => refusal.into_response(),
         })
@@ -90,29 +85,25 @@ impl Front {
 
 fn session_events(hub: Hub) -> SessionHook {
     Arc::new(move |event, session, caller| {
-        let kind = match event {
-            SessionEvent::Connected => Kind::SessionConnect,
-            SessionEvent::Disconnected => Kind::SessionDisconnect,
-        };
-        let mut record = Record::new(kind, somahub_hub::NAME).data("sessionId", &*session.id);
-        (record.session_id, record.caller) = (Some(session.id.clone()), Some(caller.name.clone()));
-        hub.telemetry().emit(record);
+        hub.telemetry().emit(event.record(somahub_hub::NAME, session, caller));
     })
 }
 
 /// The whole map of who may call what, but for MCP.
-fn routes(shared: &Arc<Shared>) -> Router {
-    let for_anyone = login::routes().merge(reports::open_routes());
-    let for_operators = somahub_api::routes()
-        .merge(reports::admin_routes())
-        .route_layer(from_fn_with_state(Arc::clone(shared), operators::require));
+fn routes(shared: &Arc<Shared>, max_body: usize) -> Router {
+    let for_anyone = login::routes().merge(reports::open_routes()).with_state(Arc::clone(shared));
+    let for_anyone = layers::open_to_anyone(for_anyone, shared.door.allowance(STRANGERS));
+    let for_operators = somahub_api::routes().merge(reports::admin_routes());
+    let for_operators =
+        layers::with_body_limit(for_operators.with_state(Arc::clone(shared)), max_body)
+            .route_layer(from_fn_with_state(Arc::clone(shared), operators::require));
     // These two check their callers themselves: an agent's token, and the login page.
-    let for_agents = agents::function_routes();
+    let for_agents = agents::function_routes().with_state(Arc::clone(shared));
     let state = Arc::clone(shared);
     let window = ui::routes(&shared.site.base, move |headers| {
         Some(state.admin.for_operator(operators::identify(&state, headers)?))
     });
-    for_anyone.merge(for_operators).merge(for_agents).with_state(Arc::clone(shared)).merge(window)
+    for_anyone.merge(for_agents).merge(layers::compressed(for_operators.merge(window)))
 }
 
 /// Serves `routes` under the public path too, so a reverse proxy may strip it or not.
@@ -127,17 +118,4 @@ fn with_base(shared: &Arc<Shared>, routes: Router) -> Router {
         }
         stripped.oneshot(request).await
     })
-}
-
-async fn with_browser_guards(mut response: Response) -> Response {
-    let guards = [
-        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-        (X_FRAME_OPTIONS, "DENY"),
-        // Not `no-referrer`, under which a browser posts our own forms with `Origin: null`.
-        (REFERRER_POLICY, "same-origin"),
-    ];
-    for (name, value) in guards {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
-    }
-    response
 }

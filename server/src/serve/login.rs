@@ -15,7 +15,7 @@ use axum::{
 use serde::Deserialize;
 use somahub_identity::Operator;
 
-use super::{front::Shared, operators, site::Site};
+use super::{operators, shared::Shared, site::Site};
 use crate::ui;
 
 const COOKIE_SECONDS: u32 = 30 * 24 * 60 * 60;
@@ -46,8 +46,9 @@ async fn with_code(
     request: Request,
 ) -> Response {
     let Shared { hub, site, .. } = &*shared;
+    let address = site.caller_address(request.extensions(), request.headers());
     if let Some(operator) =
-        code.as_deref().and_then(|code| hub.authenticator().redeem_login_code(code, None))
+        code.as_deref().and_then(|code| hub.authenticator().redeem_login_code(code, address))
     {
         let encrypted = site.is_encrypted(&request);
         return log_in(&shared, &operator, "", encrypted).await;
@@ -55,18 +56,23 @@ async fn with_code(
     if operators::identify(&shared, request.headers()).is_some() {
         return Redirect::to(&site.base).into_response();
     }
+    if code.is_some() {
+        shared.note_failed_login(address);
+    }
     let spent = "This link has been used or has expired. `somahub open` makes a new one.";
     ui::login_page(&site.base, "", code.map(|_| spent))
 }
 
 async fn with_token(State(shared): State<Arc<Shared>>, request: Request) -> Response {
     let encrypted = shared.site.is_encrypted(&request);
+    let address = shared.site.caller_address(request.extensions(), request.headers());
     let form = Form::<Credentials>::from_request(request, &()).await;
     let Credentials { token, next } = form.map(|Form(form)| form).unwrap_or_default();
     let next = if is_page(&next) { &next } else { "" };
-    match shared.hub.authenticator().operator(token.trim(), None) {
+    match shared.hub.authenticator().operator(token.trim(), address) {
         Some(operator) => log_in(&shared, &operator, next, encrypted).await,
         None => {
+            shared.note_failed_login(address);
             ui::login_page(&shared.site.base, next, Some("That is not an admin token of this hub."))
         }
     }

@@ -2,9 +2,13 @@
 
 mod agents;
 mod front;
+mod layers;
 mod login;
 mod operators;
+mod proxies;
+mod refusal;
 mod reports;
+mod shared;
 mod site;
 
 use std::{
@@ -18,10 +22,13 @@ use clap::Args;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use somahub_admin::AdminService;
 use somahub_config::{Home, HomeLock, Listener};
-use somahub_hub::{Hub, Mode};
+use somahub_hub::{Hub, Mode, STOP_LIMIT};
 use somahub_identity::Operator;
 use somahub_kit::net::{self, Tls};
-use tokio::{net::TcpListener, time::timeout};
+use tokio::{
+    net::TcpListener,
+    time::{Instant, timeout},
+};
 use tokio_util::sync::CancellationToken;
 
 use self::{front::Front, site::Site};
@@ -31,8 +38,8 @@ use crate::{
     signals::StopSignals,
 };
 
-/// How long the requests under way get to finish.
-const DRAIN: Duration = Duration::from_secs(20);
+/// What the servers still get to stop in, when calls have used up [`STOP_LIMIT`].
+const SERVERS_STOP_TIME: Duration = Duration::from_secs(10);
 /// Each open stream holds a descriptor, and the usual soft limit is 1,024.
 const OPEN_FILES: u64 = 65_536;
 
@@ -111,7 +118,7 @@ impl Server {
         let front = Arc::new(Front::new(hub.clone(), admin, site));
         let closing = CancellationToken::new();
         let service = Arc::clone(&front).into_service();
-        let connections =
+        let mut connections =
             tokio::spawn(net::serve(listener, tls, service, closing.clone().cancelled_owned()));
 
         stop.next().await;
@@ -120,10 +127,13 @@ impl Server {
         front.end_streams();
         hub.inbox().close();
         let drained = async {
-            if timeout(DRAIN, connections).await.is_err() {
-                tracing::warn!("some requests were still open after {DRAIN:?}");
+            let since = Instant::now();
+            if timeout(STOP_LIMIT, &mut connections).await.is_err() {
+                tracing::warn!("cutting off the requests that are still open after {STOP_LIMIT:?}");
+                connections.abort();
             }
-            hub.shutdown().await;
+            let left = STOP_LIMIT.saturating_sub(since.elapsed());
+            hub.shutdown_within(left.max(SERVERS_STOP_TIME)).await;
         };
         tokio::select! {
             () = drained => Ok(()),

@@ -1,28 +1,35 @@
 //! Who an operator is: the holder of an admin token, or of a browser's login cookie.
 
-use std::sync::Arc;
+use std::{net::IpAddr, sync::Arc};
 
 use axum::{
+    body::Body,
     extract::{Request, State},
     http::{HeaderMap, header::COOKIE},
     middleware::Next,
     response::Response,
 };
 use somahub_api::{ErrorKind, FromLoopback};
-use somahub_identity::Operator;
+use somahub_identity::{Caller, Operator};
+use somahub_kit::app::bearer_token;
 
 use super::{
-    agents::{Refusal, bearer},
-    front::Shared,
+    refusal::Refusal,
+    shared::Shared,
     site::{self, Site},
 };
 
+/// For pages, which change nothing and so leave no row that needs an address.
 pub(super) fn identify(shared: &Shared, headers: &HeaderMap) -> Option<Operator> {
+    identify_at(shared, headers, None)
+}
+
+fn identify_at(shared: &Shared, headers: &HeaderMap, address: Option<IpAddr>) -> Option<Operator> {
     let authenticator = shared.hub.authenticator();
-    match bearer(headers) {
-        Some(token) => authenticator.operator(token, None),
+    match bearer_token(headers) {
+        Some(token) => authenticator.operator(token, address),
         None => logins(&shared.site, headers)
-            .find_map(|login| authenticator.operator_in_session(login, None)),
+            .find_map(|login| authenticator.operator_in_session(login, address)),
     }
 }
 
@@ -32,10 +39,14 @@ pub(super) async fn require(
     mut request: Request,
     next: Next,
 ) -> Result<Response, Refusal> {
-    let operator = identify(&shared, request.headers()).ok_or_else(|| {
+    let address = shared.site.caller_address(request.extensions(), request.headers());
+    let by_cookie = bearer_token(request.headers()).is_none();
+    let operator = identify_at(&shared, request.headers(), address).ok_or_else(|| {
+        if !by_cookie {
+            shared.note_bad_token(address);
+        }
         ErrorKind::Unauthorized.because("send an admin token as `Authorization: Bearer`, or log in")
     })?;
-    let by_cookie = bearer(request.headers()).is_none();
     let may_change = !request.method().is_safe();
     if by_cookie && may_change && !shared.site.is_own_page(&request) {
         let cause = "a browser's login works only from the hub's own pages";
@@ -44,8 +55,10 @@ pub(super) async fn require(
     if site::is_from_loopback(&request) {
         request.extensions_mut().insert(FromLoopback);
     }
+    let allowance = shared.door.allowance(&Caller::Operator(operator.clone()).party().to_string());
+    allowance.claim_connection(request.extensions())?;
     request.extensions_mut().insert(shared.admin.for_operator(operator));
-    let response = next.run(request).await;
+    let response = next.run(allowance.meter_request(request)?.map(Body::new)).await;
     if may_change {
         // If a token was revoked or an agent removed, its sessions and their servers end now.
         shared.door.end_sessions(|caller| !shared.hub.is_current(caller));

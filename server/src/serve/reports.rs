@@ -22,14 +22,22 @@ use somahub_kit::{
     telemetry::Metrics,
 };
 
-use super::front::Shared;
+use super::shared::Shared;
+
+const HEALTH: &str = "/health";
+const READY: &str = "/ready";
+
+/// These answer under any host name.
+pub(super) fn is_probe(path: &str) -> bool {
+    matches!(path, HEALTH | READY)
+}
 
 pub(super) fn open_routes() -> Router<Arc<Shared>> {
     let health = async |State(shared): State<Arc<Shared>>| Health {
         name: NAME.into(),
         status: shared.hub.status(),
     };
-    Router::new().route("/health", get(health)).route("/ready", get(ready))
+    Router::new().route(HEALTH, get(health)).route(READY, get(ready))
 }
 
 async fn ready(State(shared): State<Arc<Shared>>) -> impl IntoResponse {

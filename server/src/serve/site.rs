@@ -1,14 +1,16 @@
 //! Where the hub is: its addresses, and what a request says of where it came from.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr};
 
 use axum::http::{
-    Request, Version,
+    Extensions, HeaderMap, Request, Version,
     header::{HOST, ORIGIN},
     uri::Authority,
 };
-use somahub_config::Listener;
+use somahub_config::{AddressRange, Listener};
 use somahub_kit::{door::Hosts, net::Connection};
+
+use super::proxies;
 
 const PROXY_HEADERS: [&str; 6] =
     ["forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip"];
@@ -24,27 +26,16 @@ pub(super) struct Site {
     pub(super) port: u16,
     public_origin: Option<String>,
     tls: bool,
+    trusted_proxies: Vec<AddressRange>,
 }
 
 impl Site {
     pub(super) fn new(settings: &Listener, bound: SocketAddr) -> Self {
         let (port, tls, public) =
             (bound.port(), settings.tls.as_ref(), settings.public_url.as_ref());
-        let ip = match bound.ip() {
-            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
-            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
-            ip => ip,
-        };
-        let scheme = if tls.is_some() { "https" } else { "http" };
-        let local_url = format!("{scheme}://{}", SocketAddr::new(ip, port));
         let tls_name = tls.and_then(|tls| tls.public_host.as_deref());
-        let public_url = match (public, tls_name) {
-            (Some(url), _) => url.as_str().trim_end_matches('/').to_owned(),
-            (None, Some(name)) => format!("https://{name}:{port}"),
-            (None, None) => local_url.clone(),
-        };
-        let own_ip = ip.to_string();
-        let names = [own_ip.as_str(), settings.host.as_str()].into_iter();
+        let own_ip = (!bound.ip().is_unspecified()).then(|| bound.ip().to_string());
+        let names = own_ip.as_deref().into_iter().chain([settings.host.as_str()]);
         let names = names
             .chain(tls_name)
             .chain(public.and_then(|url| url.host_str()))
@@ -53,14 +44,25 @@ impl Site {
         let hosts =
             names.filter(|name| !is_loopback(name)).fold(Hosts::loopback(), Hosts::allow_host);
         Self {
-            local_url,
-            public_url,
+            local_url: settings.local_url(bound),
+            public_url: settings.url(bound),
             base: format!("{}/", public.map_or("", |url| url.path().trim_end_matches('/'))),
             hosts: public_origin.iter().fold(hosts, Hosts::allow_origin),
             port,
             public_origin,
             tls: tls.is_some(),
+            trusted_proxies: settings.trusted_proxies.clone(),
         }
+    }
+
+    /// For the audit.
+    pub(super) fn caller_address(
+        &self,
+        extensions: &Extensions,
+        headers: &HeaderMap,
+    ) -> Option<IpAddr> {
+        let peer = extensions.get::<Connection>()?.remote.ip();
+        Some(proxies::client_address(peer, headers, &self.trusted_proxies))
     }
 
     /// What follows the base in `path`, for a proxy that passes the prefix on.

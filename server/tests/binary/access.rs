@@ -91,15 +91,18 @@ async fn a_foreign_host_or_origin_is_refused_everywhere() {
     home.configure(&json!({"server": {"allowedHosts": ["hub.test"]}}));
     let hub = home.serve().await;
 
-    for path in ["/mcp", "/mcp/status", "/health", "/login", "/"] {
+    for path in ["/mcp", "/mcp/status", "/health/detail", "/login", "/"] {
         let request = || hub.get(path).bearer_auth(hub.admin_token());
         assert_eq!(status(request().header("host", "other.test")).await, 403, "{path}");
         for origin in ["https://other.test", "http://127.0.0.1:1", "http://localhost", "null"] {
             assert_eq!(status(request().header("origin", origin)).await, 403, "{path} {origin}");
         }
     }
-    assert_eq!(status(hub.get("/health").header("host", "hub.test:8080")).await, 200);
-    assert_eq!(status(hub.get("/health").header("origin", &hub.url)).await, 200);
+    assert_eq!(status(hub.get("/agents").header("host", "hub.test:8080")).await, 401);
+    assert_eq!(status(hub.get("/agents").header("origin", &hub.url)).await, 401);
+    for probe in ["/health", "/ready"] {
+        assert_eq!(status(hub.get(probe).header("host", "10.1.2.3:18737")).await, 200, "{probe}");
+    }
 }
 
 #[tokio::test]

@@ -10,6 +10,7 @@ mod demo;
 mod lifecycle;
 mod mcp;
 mod network;
+mod overload;
 mod secrets;
 mod support;
 mod upgrade;

@@ -1,4 +1,4 @@
-//! TLS, and a public URL with a path.
+//! TLS, a public URL with a path, and what else comes with a proxy.
 
 use std::fs;
 
@@ -82,10 +82,57 @@ async fn a_public_path_may_be_stripped_or_passed_on() {
         let agent = Agent::over_http(&format!("{}{prefix}/mcp", hub.url), &token, ERAS[1]).await;
         assert!(agent.has_tool("time_now").await);
     }
-    assert_eq!(status(hub.get("/health").header("origin", "https://example.test:8443")).await, 200);
+    assert_eq!(status(hub.get("/agents").header("origin", "https://example.test:8443")).await, 401);
     assert_eq!(status(hub.get("/hubs/health")).await, 404);
     assert_mentions(
         &home.ok(&["agent", "connect", "ada"]).await,
         "https://example.test:8443/hub/mcp",
     );
+}
+
+#[tokio::test]
+async fn rows_have_the_peers_address_unless_it_is_a_trusted_proxy() {
+    for (trusted, address) in [("10.0.0.0/8", "127.0.0.1"), ("127.0.0.1", "198.51.100.7")] {
+        let home = Home::new();
+        home.configure(&json!({"server": {"trustedProxies": [trusted]}}));
+        let token = home.agent("ada", "{}").await;
+        let mut hub = home.serve().await;
+        let meta = json!({
+            "io.modelcontextprotocol/protocolVersion": "2025-11-25",
+            "io.modelcontextprotocol/clientCapabilities": {},
+        });
+        let params = json!({"name": "time_now", "_meta": meta});
+        let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
+        let function = json!({"name": "time_now", "arguments": "{}"});
+        let calls = json!({"tool_calls": [{"id": "1", "type": "function", "function": function}]});
+        for (request, expected) in [
+            (hub.post("/mcp", &call).bearer_auth(&token), 200),
+            (hub.post("/v1/tool-calls", &calls).bearer_auth(&token), 200),
+            (hub.post("/api/agents", &json!({"name": "bo"})).bearer_auth(hub.admin_token()), 200),
+            (hub.post("/mcp", &call).bearer_auth("a guess"), 401),
+            (hub.get("/login?code=a-guess"), 401),
+        ] {
+            let request = request.header("x-forwarded-for", "192.0.2.1, 198.51.100.7");
+            assert_eq!(status(request).await, expected);
+        }
+        hub.stop().await;
+
+        let rows = [home.audit(&[]).await, home.audit(&["--changes"]).await].concat();
+        let tools = rows.iter().filter(|row| row["address"] == address).map(|row| &row["tool"]);
+        let tools: Vec<_> = tools.collect();
+        assert_eq!(tools.len(), 5, "{tools:?} of {rows:#?}");
+    }
+}
+
+#[tokio::test]
+async fn only_what_leaves_this_machine_is_compressed() {
+    let home = Home::new();
+    let hub = home.serve().await;
+    for path in ["/", "/api/grid"] {
+        let get = || hub.get(path).bearer_auth(hub.admin_token()).header("accept-encoding", "gzip");
+        let proxied = get().header("x-forwarded-for", "198.51.100.7").send().await.unwrap();
+        assert_eq!(header(&proxied, "content-encoding"), "gzip", "{path}");
+        assert_eq!(header(&proxied, "x-frame-options"), "DENY");
+        assert!(!get().send().await.unwrap().headers().contains_key("content-encoding"));
+    }
 }

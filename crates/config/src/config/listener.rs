@@ -1,7 +1,11 @@
 //! The `server` section: where the hub listens, and under which names it is reached.
 
-use std::{net::IpAddr, path::PathBuf};
+use std::{
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    path::PathBuf,
+};
 
+use ipnet::IpNet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
@@ -20,6 +24,30 @@ pub struct Listener {
     pub public_url: Option<Url>,
     /// Further host names under which the hub may be reached.
     pub allowed_hosts: Vec<String>,
+    /// The reverse proxies whose `X-Forwarded-For` gives a caller's address for the audit.
+    pub trusted_proxies: Vec<AddressRange>,
+}
+
+/// An IP address, or a range such as `10.0.0.0/8`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(inline)]
+pub struct AddressRange(#[schemars(with = "String")] IpNet);
+
+impl AddressRange {
+    pub fn contains(&self, address: IpAddr) -> bool {
+        self.0.contains(&address.to_canonical())
+    }
+}
+
+impl TryFrom<String> for AddressRange {
+    type Error = &'static str;
+
+    fn try_from(written: String) -> Result<Self, Self::Error> {
+        let one = |_| written.parse().map(|address: IpAddr| address.to_canonical().into());
+        let range = written.parse().or_else(one);
+        range.map(Self).map_err(|_| "an entry is not an IP address or a range such as 10.0.0.0/8")
+    }
 }
 
 /// Serves HTTPS on the same port.
@@ -37,7 +65,8 @@ pub struct Tls {
 impl Default for Listener {
     fn default() -> Self {
         let host = "127.0.0.1".to_owned();
-        Self { host, port: 18737, tls: None, public_url: None, allowed_hosts: Vec::new() }
+        let (allowed_hosts, trusted_proxies) = Default::default();
+        Self { host, port: 18737, tls: None, public_url: None, allowed_hosts, trusted_proxies }
     }
 }
 
@@ -46,6 +75,31 @@ impl Listener {
     pub fn is_loopback(&self) -> bool {
         let address = self.host.trim_matches(['[', ']']).parse::<IpAddr>();
         self.host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|ip| ip.is_loopback())
+    }
+
+    /// Where a hub would be bound, as far as the file tells.
+    pub fn address(&self) -> SocketAddr {
+        let ip = self.host.trim_matches(['[', ']']).parse();
+        SocketAddr::new(ip.unwrap_or(Ipv4Addr::LOCALHOST.into()), self.port)
+    }
+
+    /// Where programs on this machine reach a hub that is `bound` there. No final slash.
+    pub fn local_url(&self, mut bound: SocketAddr) -> String {
+        match bound.ip() {
+            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => bound.set_ip(Ipv4Addr::LOCALHOST.into()),
+            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => bound.set_ip(Ipv6Addr::LOCALHOST.into()),
+            _ => {}
+        }
+        format!("{}://{bound}", if self.tls.is_some() { "https" } else { "http" })
+    }
+
+    /// Where browsers and agents reach it. No final slash.
+    pub fn url(&self, bound: SocketAddr) -> String {
+        match (&self.public_url, self.tls.as_ref().and_then(|tls| tls.public_host.as_deref())) {
+            (Some(url), _) => url.as_str().trim_end_matches('/').to_owned(),
+            (None, Some(name)) => format!("https://{name}:{}", bound.port()),
+            (None, None) => self.local_url(bound),
+        }
     }
 
     pub(super) fn check(&self) -> Result<(), Cause> {

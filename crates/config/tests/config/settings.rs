@@ -177,6 +177,7 @@ fn a_broken_file_names_its_line_and_cause() {
         ("mcp:\n  servers: [a]\n", 2, "`mcp.servers` must be a mapping"),
         ("server:\n  port: 70000\n", 2, "`server.port` is too large"),
         ("server:\n  host: 0.0.0.0\n", 2, "`server.tls`"),
+        ("server:\n  trustedProxies: [\"::1\", 10.0.0.0/8, proxy.test]\n", 2, "not an IP address"),
         ("server:\n  tls: {cert: a}\n", 2, "needs the key `key`"),
         ("exec:\n  enabled: false\n", 2, "unknown key `exec.enabled`"),
         ("feedback: {labels: [a]}\n", 1, "needs either `github` or `webhook`"),

@@ -11,6 +11,9 @@ use super::{
 };
 use crate::snapshot::Tool;
 
+/// An opened block takes many times the memory of the shortest that can be written.
+const MAX_BLOCKS: usize = 100_000;
+
 /// `keep` is given the whole text of a result that gets cut, and may return a sentence that tells
 /// the agent how to read it.
 pub(super) fn apply(
@@ -25,8 +28,12 @@ pub(super) fn apply(
     if structured.is_none() && long("content").is_none() {
         return Ok(());
     }
-    let mut blocks = result.get("content").and_then(Json::items).unwrap_or_default();
-    let mut markers = Vec::new();
+    let blocks = result.get("content").and_then(Json::each_item).into_iter().flatten();
+    let (mut blocks, mut markers) = (blocks.take(MAX_BLOCKS + 1).collect::<Vec<_>>(), Vec::new());
+    if blocks.len() > MAX_BLOCKS {
+        blocks.pop();
+        markers.push(format!("[Truncated: the content is over the limit of {MAX_BLOCKS} blocks.]"));
+    }
     let hint = |whole| keep(whole).map(|hint| format!(" {hint}")).unwrap_or_default();
 
     if let Some(whole) = cut_text(&mut blocks, limit) {

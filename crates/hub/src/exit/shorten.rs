@@ -48,13 +48,14 @@ fn shorten_string(value: &Json, budget: usize) -> Option<Json> {
 }
 
 fn shorten_array(value: &Json, budget: usize) -> Option<Json> {
-    let mut items = value.items()?;
     let mut room = budget.saturating_sub(1);
-    let fits = |item: &&Json| room.checked_sub(length(item) + 1).map(|left| room = left).is_some();
-    match items.iter().take_while(fits).count() {
-        0 => Some(Json::array(items.first().map(|first| shorten(first, budget.saturating_sub(2))))),
-        count => Some(Json::array(items.drain(..count))),
+    let fits = |item: &Json| room.checked_sub(length(item) + 1).map(|left| room = left).is_some();
+    let mut fitting = value.each_item()?.take_while(fits).peekable();
+    if fitting.peek().is_some() {
+        return Some(Json::array(fitting));
     }
+    let first = value.each_item()?.next();
+    Some(Json::array(first.map(|first| shorten(&first, budget.saturating_sub(2)))))
 }
 
 /// Small members stay whole, and the large ones share what is left equally.

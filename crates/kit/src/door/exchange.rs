@@ -94,7 +94,8 @@ impl Exchange {
             None if claim.is_some() && CAN_RUN_ON => Asking::ByParking,
             _ => Asking::Impossible,
         };
-        let relay = Arc::new(Relay::new(&client, audience, asking));
+        let charge = door.0.budget.charge(&caller.name);
+        let relay = Arc::new(Relay::new(&client, audience, asking, charge));
         let (id, request) = incoming.into_request(client, caller, relay.clone());
         exchange(id, relay, Work::new(door.clone(), request, ticket), claim)
     }

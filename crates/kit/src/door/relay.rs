@@ -14,6 +14,7 @@ use somahub_wire::{Era, Id, Json, Message, Method, Object, meta};
 
 use super::{conversation::Conversation, questions};
 use crate::{
+    memory::Charge,
     provider::{BoxFuture, Client, Fault, LogLevel, Notice, Peer, Question},
     runtime,
 };
@@ -59,6 +60,8 @@ struct State {
     audience: Option<Audience>,
     queue: VecDeque<(Message, usize)>,
     queued_bytes: usize,
+    /// For the queue. `None` once the client has gone.
+    charge: Option<Charge>,
     questions: Vec<OpenQuestion>,
     questions_asked: u64,
     reader: Option<Waker>,
@@ -68,8 +71,13 @@ struct State {
 }
 
 impl Relay {
-    pub(super) fn new(client: &Client, audience: Option<Audience>, asking: Asking) -> Self {
-        let state = Mutex::new(State { audience, ..State::default() });
+    pub(super) fn new(
+        client: &Client,
+        audience: Option<Audience>,
+        asking: Asking,
+        charge: Charge,
+    ) -> Self {
+        let state = Mutex::new(State { audience, charge: Some(charge), ..State::default() });
         Self { era: client.version.era(), capabilities: client.capabilities.clone(), asking, state }
     }
 
@@ -103,6 +111,7 @@ impl Relay {
         }
         let (message, size) = state.queue.pop_front()?;
         state.queued_bytes -= size;
+        state.count_queue(0);
         Some(message)
     }
 
@@ -163,8 +172,8 @@ impl Peer for Relay {
             Method::ElicitationComplete => self.era == Era::Legacy,
             _ => true,
         };
-        if is_wanted && state.queued_bytes < MAX_QUEUED_BYTES {
-            let size = size_of::<Message>() + params.size();
+        let size = size_of::<Message>() + params.size();
+        if is_wanted && state.queued_bytes < MAX_QUEUED_BYTES && state.count_queue(size) {
             state.push(Message::Notification { method, params }, size);
         }
     }
@@ -193,6 +202,12 @@ impl Peer for Relay {
 }
 
 impl State {
+    /// Whether the caller's share has room for the queue and `more`.
+    fn count_queue(&mut self, more: usize) -> bool {
+        let size = self.queued_bytes + more;
+        self.charge.as_mut().is_some_and(|charge| charge.try_set(size).is_ok())
+    }
+
     /// `false` when nobody is listening.
     fn push(&mut self, message: Message, size: usize) -> bool {
         if self.audience.is_some() {

@@ -62,7 +62,10 @@ impl Route {
                     head.extensions.insert(caller.clone());
                     door.allowance(&caller.name)
                 };
-                match allowance.let_in(Request::from_parts(head, body)) {
+                let claimed = allowance.claim_connection(&head.extensions);
+                match claimed
+                    .and_then(|()| allowance.meter_request(Request::from_parts(head, body)))
+                {
                     Ok(request) => next.run(request.map(Body::new)).await,
                     Err(unread) => (unread.status(), unread.to_string()).into_response(),
                 }

@@ -107,11 +107,13 @@ impl Allowance {
         Ok(body.charge.attach(if whole.is_empty() { first } else { whole.into() }))
     }
 
-    /// Lets a request through to a route that reads its own body. That counts, up to the size of the
-    /// largest message, for as long as the route keeps it.
-    pub fn let_in<B: Body>(&self, request: Request<B>) -> Result<Request<Metered<B>>, Unread> {
+    /// For a route that reads its own body: that counts, up to the size of the largest message, for
+    /// as long as the route keeps it.
+    pub fn meter_request<B: Body>(
+        &self,
+        request: Request<B>,
+    ) -> Result<Request<Metered<B>>, Unread> {
         let (head, body) = request.into_parts();
-        self.claim_connection(&head.extensions)?;
         Ok(Request::from_parts(head, self.meter(body)?))
     }
 
