@@ -8,10 +8,16 @@ use std::fmt::Write as _;
 /// A longer anchor finds no fewer false leads, and makes the automaton larger.
 const MAX_ANCHOR: usize = 16;
 
+/// How JSON may write a letter or a digit. Hardly any encoder does, and it would hide an anchor.
+pub(super) const ESCAPED_ANCHORS: [&str; 14] = [
+    r"\u0030", r"\u0031", r"\u0032", r"\u0033", r"\u0034", r"\u0035", r"\u0036", r"\u0037",
+    r"\u0038", r"\u0039", r"\u004", r"\u005", r"\u006", r"\u007",
+];
+
 /// Part of the value that every spelling has as it is. The end of a run is taken, since tokens of
 /// one kind often begin alike.
 pub(super) fn anchor(value: &str) -> &str {
-    let runs = value.split(|character| !is_never_escaped(character));
+    let runs = value.split(|character: char| !character.is_ascii_alphanumeric());
     let longest = runs.max_by_key(|run| run.len()).unwrap_or_default();
     &longest[longest.len().saturating_sub(MAX_ANCHOR)..]
 }
@@ -23,7 +29,7 @@ pub(super) fn expression(value: &str) -> String {
 
 fn spellings_of(character: char) -> String {
     let plain = regex::escape(character.encode_utf8(&mut [0; 4]));
-    if is_never_escaped(character) {
+    if character.is_ascii_alphanumeric() {
         return plain;
     }
     let (mut unicode, mut percent) = (String::new(), String::new());
@@ -44,8 +50,4 @@ fn spellings_of(character: char) -> String {
         _ => "",
     };
     format!("(?:{unicode}|{percent}{short}|{plain})")
-}
-
-fn is_never_escaped(character: char) -> bool {
-    character.is_ascii_alphanumeric() || matches!(character, '_' | '-' | '.')
 }

@@ -35,7 +35,7 @@ pub(crate) struct Table {
     /// Differs from that of every other table of this hub, and is never zero.
     pub(crate) revision: u64,
     entries: Vec<Entry>,
-    /// One for each entry, and then the prefix of the hub's own tokens.
+    /// One for each entry, then the prefix of the hub's own tokens, then the escapes that may hide one.
     anchors: AhoCorasick,
     /// The hub has only the digests of its own tokens, so it is asked about each that may be one.
     authenticator: Arc<Authenticator>,
@@ -60,7 +60,8 @@ impl Table {
             }
         }
         let anchors = by_value.keys().map(|value| spellings::anchor(value)).chain([SECRET_PREFIX]);
-        let anchors = AhoCorasick::new(anchors).expect("anchors are short, and files are bounded");
+        let anchors = AhoCorasick::new(anchors.chain(spellings::ESCAPED_ANCHORS))
+            .expect("anchors are short, and files are bounded");
         let entry = |(value, given_to)| Entry { value, given_to, spellings: OnceLock::new() };
         Self {
             revision,
@@ -70,14 +71,9 @@ impl Table {
         }
     }
 
-    /// `false` is certain. `bytes` may be JSON or plain text.
-    pub(crate) fn may_be_in(&self, bytes: &[u8]) -> bool {
-        self.anchors.is_match(bytes)
-    }
-
     /// `None` if there is nothing to replace. What `spared` was given stays.
     pub(crate) fn redact_json(&self, json: &Json, spared: Option<&ServerName>) -> Option<Json> {
-        if !self.may_be_in(json.as_bytes()) {
+        if !self.anchors.is_match(&json.as_bytes()[..]) {
             return None;
         }
         replace_scalars(json, |text| self.redact_text(text, spared))
@@ -106,7 +102,8 @@ impl Table {
                 Some(entry) => {
                     places.extend(entry.spellings().find_iter(text).map(|it| it.range()))
                 }
-                None => places.extend(self.own_tokens(text)),
+                None if index == self.entries.len() => places.extend(self.own_tokens(text)),
+                None => {}
             }
         }
         places

@@ -58,6 +58,11 @@ async fn a_secret_is_replaced_however_it_is_spelt() {
         ),
         ("in a URL", r#""<Zq8%2Fab%2Bcd%3D%3D%C3%A9%20%22wiki%22%260123>""#.into()),
         ("in a form", r#""<Zq8%2fab%2bcd%3d%3d%c3%a9+%22wiki%22%260123>""#.into()),
+        (
+            "with every mark encoded",
+            json!(format!("<{}>", PLAIN_KEY.replace('-', "%2D"))).to_string(),
+        ),
+        ("with digits escaped", format!(r#""<{}>""#, PLAIN_KEY.replace('5', r"\u0035"))),
         ("beside half a surrogate pair", format!(r#""<{PLAIN_KEY}>\ud800""#)),
     ];
     for (how, string) in spellings {
