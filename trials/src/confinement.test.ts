@@ -91,6 +91,11 @@ async function trial(t: TestContext, sandbox: string, options: string[], user?: 
   const server = (name: string, body: () => Promise<void>) =>
     t.test(name, async () => {
       const status = JSON.parse(hub.run("status", "--json")).servers[name];
+      // The first Landlock lets no file move to another folder, and uv cannot fill its cache without that.
+      if (options.includes("--landlock=1") && ["git", "fetch"].includes(name)) {
+        assert.match(status.stderrTail.join("\n"), /cross-device link/);
+        return assert.match(status.lastError, /its sandbox/);
+      }
       assert.deepEqual([status.state, status.sandbox], ["connected", sandbox], JSON.stringify(status));
       await body();
     });
