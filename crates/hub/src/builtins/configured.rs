@@ -2,7 +2,7 @@
 //!
 //! A tool that cannot run is never offered, so whatever stops one is logged and shown instead.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use serde_json::json;
 use somahub_config::{self as config, Env, ExpandError, SearchProvider};
@@ -24,6 +24,7 @@ type Unusable = Box<dyn std::error::Error + Send + Sync>;
 #[derive(Default)]
 pub(super) struct Configured {
     exec: Slot<(config::Exec, Result<Vec<String>, ExpandError>)>,
+    pub(super) jobs: Weak<exec::Jobs>,
     web: Slot<(config::Web, Env)>,
     /// Why `web` lacks the search that it asks for.
     no_search: Option<ExpandError>,
@@ -42,7 +43,8 @@ impl Configured {
         let wanted = config.exec.clone().map(|exec| (exec.clone(), values(&exec)));
         if let Some(wanted) = self.exec.outdated(wanted) {
             let made = exec_toolset(views, wanted.clone()).await;
-            self.exec.fill("exec", wanted, made, Needs::Sandbox);
+            self.jobs = made.as_ref().map(|(_, jobs)| jobs.clone()).unwrap_or_default();
+            self.exec.fill("exec", wanted, made.map(|(toolset, _)| toolset), Needs::Sandbox);
         }
         if let Some(wanted) = self.web.outdated(config.web.clone().map(|web| (web, env.clone()))) {
             let search = search_service(&wanted.0, env);
@@ -102,7 +104,7 @@ impl<From> Default for Slot<From> {
 async fn exec_toolset(
     views: &Views,
     (exec, values): (config::Exec, Result<Vec<String>, ExpandError>),
-) -> Result<Toolset, Unusable> {
+) -> Result<(Toolset, Weak<exec::Jobs>), Unusable> {
     let env = exec.env.into_keys().zip(values?).collect();
     let settings = exec::Settings { network: exec.network, env, read_only: exec.read_only };
     Ok(exec::toolset(settings, Arc::new(views.clone())).await?)

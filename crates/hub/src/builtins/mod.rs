@@ -67,6 +67,13 @@ impl Builtins {
         self.configured.update(&self.views, settings).await;
     }
 
+    /// Ends what a removed agent has left running.
+    pub(crate) fn forget(&self, agent: &str) {
+        if let Some(jobs) = self.configured.jobs.upgrade() {
+            jobs.end_all_of(agent);
+        }
+    }
+
     pub(crate) fn groups(&self) -> impl Iterator<Item = &Arc<Group>> {
         self.always.iter().chain(self.configured.groups())
     }

@@ -146,7 +146,10 @@ impl Reloader {
             Some(agent) => (self.servers.values_mut())
                 .for_each(|running| running.follow_variables(agent, &previous_env)),
             // Only now, when it can put nothing more there.
-            None => self.followers.inbox.forget(&Party::of(name)),
+            None => {
+                self.followers.inbox.forget(&Party::of(name));
+                self.builtins.forget(name);
+            }
         }
     }
 

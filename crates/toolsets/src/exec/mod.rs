@@ -7,10 +7,15 @@ mod output;
 mod process;
 mod sandbox;
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    path::PathBuf,
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use job::Job;
-use process::Jobs;
+pub use process::Jobs;
 use sandbox::Sandbox;
 pub use sandbox::Unavailable;
 use schemars::JsonSchema;
@@ -43,7 +48,7 @@ struct Shell {
 pub async fn toolset(
     settings: Settings,
     workspaces: Arc<dyn Workspaces>,
-) -> Result<Toolset, Unavailable> {
+) -> Result<(Toolset, Weak<Jobs>), Unavailable> {
     let network = settings.network;
     let run = format!(
         "Runs a shell command in a sandbox {} network. Only changes in your workspace last.",
@@ -55,9 +60,9 @@ pub async fn toolset(
     let shell = Arc::new(Shell { sandbox, workspaces, jobs: jobs.clone() });
     let tools = [
         Tool::with_state("exec", run, shell, exec),
-        Tool::with_state("process", manage, jobs, process::run),
+        Tool::with_state("process", manage, jobs.clone(), process::run),
     ];
-    Ok(Toolset::new("exec", tools.map(|tool| tool.open_world(network))))
+    Ok((Toolset::new("exec", tools.map(|tool| tool.open_world(network))), Arc::downgrade(&jobs)))
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]

@@ -21,8 +21,9 @@ const RUNNING_IN_ALL: usize = 32;
 const KEPT_PER_AGENT: usize = 24;
 const WRITE_TIME: Duration = Duration::from_secs(10);
 
+/// The background jobs of all agents.
 #[derive(Default)]
-pub(super) struct Jobs(Mutex<Vec<Arc<Entry>>>);
+pub struct Jobs(Mutex<Vec<Arc<Entry>>>);
 
 struct Entry {
     id: String,
@@ -63,6 +64,11 @@ impl Jobs {
         });
         all.push(entry.clone());
         Ok((entry.id.clone(), entry.job.pid))
+    }
+
+    /// Ends and forgets an agent's jobs, so that a later agent of that name finds none.
+    pub fn end_all_of(&self, agent: &str) {
+        self.0.lock().retain(|entry| entry.agent != agent);
     }
 
     fn of(&self, agent: &str) -> Vec<Arc<Entry>> {

@@ -13,7 +13,7 @@ use tokio::net::TcpListener;
 use crate::{Disk, call, call_as, refusal};
 
 async fn shell_with(disk: &Arc<Disk>, settings: Settings) -> Toolset {
-    toolset(settings, disk.clone()).await.unwrap_or_else(|unavailable| panic!("{unavailable}"))
+    toolset(settings, disk.clone()).await.unwrap_or_else(|unavailable| panic!("{unavailable}")).0
 }
 
 async fn shell() -> (Arc<Disk>, Toolset) {

@@ -3,12 +3,12 @@
 
 mod system;
 
-use std::fs;
+use std::fs::{self, File};
 
 use serde_json::{Value, json};
 
 use self::system::{Scene, System, shell};
-use crate::support::{Agent, ERAS, RunningHub, assert_mentions, until};
+use crate::support::{Agent, ERAS, Home, RunningHub, assert_mentions, until};
 
 const MECHANISMS: [System; 2] = [System::Namespaces, System::Landlock(None)];
 
@@ -281,4 +281,26 @@ async fn without_a_mechanism_a_server_that_covers_the_home_does_not_start() {
         }
         hub.stop().await;
     }
+}
+
+#[tokio::test]
+async fn a_removed_agents_jobs_end_and_pass_to_no_later_agent() {
+    let home = Home::new();
+    let rules = json!({"workspace": {"path": home.beside("work")}}).to_string();
+    home.configure(&json!({"exec": {}}));
+    home.write("agents/ada/agent.yaml", &rules);
+    let _hub = home.serve().await;
+    let job = json!({"command": "flock lock sleep 600", "background": true}).to_string();
+    home.ok(&["call", "exec", &job, "--agent", "ada"]).await;
+    let is_free = || Some(File::open(home.beside("work/lock")).ok()?.try_lock_shared().is_ok());
+    until("the job to run", async || is_free().filter(|is_free| !is_free)).await;
+
+    home.ok(&["agent", "remove", "ada"]).await;
+    until("the job to end", async || is_free().filter(|is_free| *is_free)).await;
+    home.write("agents/ada/agent.yaml", &rules);
+    let list = ["call", "process", r#"{"action": "list"}"#, "--agent", "ada"];
+    let listed = until("the new agent", async || {
+        serde_json::from_slice::<Value>(&home.run(&list, "").await.stdout).ok()
+    });
+    assert_eq!(listed.await["count"], 0);
 }
