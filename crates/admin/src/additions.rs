@@ -1,17 +1,15 @@
-//! Adds servers for the agents that were ticked. The others are denied first, so that none has a server for a moment.
+//! Adds servers. The agents that were ticked go into each entry, so no other has it for a moment.
 
-use std::sync::Arc;
-
+use indexmap::IndexSet;
 use serde_json::json;
 use somahub_api::{AddServers, Added};
-use somahub_config::{Change, Changed, import::NewServer};
-use somahub_hub::{Mode, snapshot::View};
-use somahub_policy::{AgentName, Kind, ServerName, Switch, Tool as Row};
-use tokio::time::timeout;
+use somahub_config::{Changed, import::NewServer};
+use somahub_policy::{AgentName, Gates, Kind, Reason, ServerName, Tool as Row, server_in};
 
 use crate::{
     drafts,
     error::Result,
+    holds::holds_on,
     operations::{Deed, Operations, view_of},
 };
 
@@ -20,8 +18,15 @@ impl Operations {
         &self,
         AddServers { source, only, agents }: AddServers,
     ) -> Result<Added> {
-        let editing = self.state.editing_config.lock().await;
-        let (url, file) = (self.url(), source.file.clone());
+        let _editing = self.state.editing_config.lock().await;
+        // A server of the same name may have been deleted by hand a moment ago.
+        self.hub.sources().apply(Changed::Config).await;
+        let (url, file, snapshot) = (self.url(), source.file.clone(), self.hub.snapshot());
+        let ticked = |names: Vec<String>| {
+            let views = names.iter().map(|name| view_of(&snapshot, name));
+            views.map(|view| Ok(view?.agent.name.clone())).collect::<Result<IndexSet<_>>>()
+        };
+        let ticked = agents.map(ticked).transpose()?.map(Vec::from_iter);
         let plan = self.with_home(move |home| drafts::plan(&source, home, &url)).await?;
         let servers = match &only {
             Some(names) => names
@@ -43,128 +48,73 @@ impl Operations {
             format!("{file} is unchanged. Entries left there bypass the hub, so remove them there.")
         }));
 
-        let snapshot = self.hub.snapshot();
-        let (mut ticked, mut others) = (Vec::new(), Vec::new());
-        if let Some(agents) = &agents {
-            agents.iter().try_for_each(|agent| view_of(&snapshot, agent).map(drop))?;
-            for view in snapshot.views() {
-                let name = &view.agent.name;
-                match view.agent.policy.tools_lock() {
-                    Some(_) => {
-                        added.notes.extend(servers.iter().map(|new| by_hand(view, &new.name)))
-                    }
-                    None if agents.iter().any(|agent| agent == name.as_str()) => {
-                        ticked.push(view.clone())
-                    }
-                    None => others.push(name.clone()),
-                }
-            }
-        }
         let names: Vec<_> = servers.iter().map(|new| new.name.clone()).collect();
-        let mut denials = Vec::new();
-        if let Err(error) = self.deny_then_add(&others, servers, &mut denials).await {
-            self.withdraw_unused(denials, &names).await;
-            return Err(error);
-        }
-        drop(editing);
-
-        for view in ticked {
-            for server in names.iter().filter(|server| needs_switching_on(&view, server)) {
-                added.notes.extend(self.switch_on(&view.agent.name, server).await);
+        let outcome = self.write_entries(servers, ticked.as_deref()).await;
+        self.apply_servers().await;
+        outcome?;
+        for server in &names {
+            added.notes.extend(self.drop_inherited_grants(server).await);
+            for agent in ticked.iter().flatten() {
+                added.notes.extend(self.open_to(agent, server).await);
             }
+            added
+                .notes
+                .extend(holds_on(&self.hub.snapshot(), server).iter().map(|it| it.explain()));
         }
         Ok(added)
     }
 
-    async fn deny_then_add(
+    async fn write_entries(
         &self,
-        denied: &[AgentName],
         servers: Vec<NewServer>,
-        denials: &mut Vec<(AgentName, Change)>,
+        ticked: Option<&[AgentName]>,
     ) -> Result<()> {
-        let names: Arc<[ServerName]> = servers.iter().map(|new| new.name.clone()).collect();
-        for agent in denied {
-            let (name, names) = (agent.clone(), names.clone());
-            let denying = self.edit(Changed::Agent(agent.clone()), move |home| {
-                home.click(&name, |policy| {
-                    let edits: Result<Vec<_>, _> =
-                        names.iter().map(|server| policy.deny_server(server)).collect();
-                    Ok(edits?.concat())
-                })
-            });
-            denials.push((agent.clone(), denying.await?));
+        for mut new in servers {
+            new.entry.agents = ticked.map(Vec::from).or(new.entry.agents);
+            let (server, details) = (&new.name.clone(), json!({"agents": new.entry.agents}));
+            // An earlier server of this name may have had the same address. Its logins are not this one's.
+            self.hub.store().forget_server(server).await?;
+            self.with_home(move |home| Ok(home.add_server(&new)?)).await?;
+            let summary = &format!("Added {server}");
+            self.record(Deed { action: "server.add", summary, server, details, ..Deed::default() });
         }
-        let mut outcome = Ok(());
-        for new in servers {
-            outcome = self.add(new, denied).await;
-            if outcome.is_err() {
-                break;
-            }
-        }
-        self.apply_servers().await;
-        outcome
-    }
-
-    async fn add(&self, new: NewServer, denied: &[AgentName]) -> Result<()> {
-        let server = &new.name.clone();
-        // An earlier server of this name may have been deleted by hand. Its logins are not this one's.
-        self.hub.store().forget_server(server).await?;
-        self.with_home(move |home| Ok(home.add_server(&new)?)).await?;
-        let (summary, details) = (&format!("Added {server}"), json!({"deniedTo": denied}));
-        self.record(Deed { action: "server.add", summary, server, details, ..Deed::default() });
         Ok(())
     }
 
-    /// Takes the denials back, unless one of the servers was added after all.
-    async fn withdraw_unused(&self, denials: Vec<(AgentName, Change)>, servers: &[ServerName]) {
-        let config = self.hub.snapshot().settings.config.clone();
-        if !servers.iter().any(|server| config.servers.contains_key(server)) {
-            for (agent, change) in denials {
-                // A denial that stays grants nothing.
-                _ = self.edit(Changed::Agent(agent), move |home| home.undo(&change)).await;
+    /// Removes what switches allowed builders of an earlier server of this name, and says so.
+    async fn drop_inherited_grants(&self, server: &ServerName) -> Vec<String> {
+        let (snapshot, mut notes) = (self.hub.snapshot(), Vec::new());
+        for hold in holds_on(&snapshot, server).into_iter().filter(|hold| hold.was.is_none()) {
+            for agent in &hold.agents {
+                let kind = snapshot.view(agent).map(|view| view.agent.policy.kind());
+                if kind == Some(Kind::Builder)
+                    && self.settle_for(&snapshot, agent, hold, true).await.is_ok()
+                {
+                    notes.push(format!(
+                        "{agent}'s allow rules for the earlier {server} were removed."
+                    ));
+                }
             }
         }
+        notes
     }
 
-    /// Shows all of a new server's tools to an agent, once they are known. Says so if it cannot.
-    async fn switch_on(&self, agent: &str, server: &str) -> Option<String> {
-        let group = self.hub.snapshot().catalogue.server(server).cloned();
-        if let Some(running) = group
-            .as_ref()
-            .and_then(|group| group.server())
-            .filter(|_| self.hub.mode() == Mode::Serve)
-        {
-            let mut health = running.upstream.health();
-            _ = timeout(
-                running.entry.connect_timeout,
-                health.wait_for(|health| !health.first_attempt),
-            )
-            .await;
-            self.hub.sources().refresh().await;
-        }
-        let view = self.hub.snapshot().view(agent)?.clone();
-        let rows = view.catalogue.server(server).into_iter().flat_map(|group| group.rows());
-        let names: Vec<_> = rows.map(|row| row.name().to_owned()).collect();
-        let cause = match names.is_empty() {
-            true => "its tools are not known yet".into(),
-            false => self.switch_tools(view, names, Switch::Show).await.err()?.to_string(),
+    /// Undoes the hiding of an earlier server of this name. Says so if the agent's rules still hide it.
+    async fn open_to(&self, agent: &AgentName, server: &ServerName) -> Option<String> {
+        let (name, reopened) = (agent.clone(), server.clone());
+        let reopening = self.edit(Changed::Agent(agent.clone()), move |home| {
+            home.edit_rules(&name, &Gates::default(), |policy| Ok(policy.plan_reopening(&reopened)))
+        });
+        let refusal = reopening.await.err().map(|error| format!(" ({error})")).unwrap_or_default();
+        let policy = self.hub.snapshot().view(agent)?.agent.policy.clone();
+        let decision = policy.decide(&Row::resources(server));
+        let is_chosen_by_name =
+            policy.rules().tools.allow.iter().any(|it| server_in(it) == Some(server));
+        let is_hidden = match decision.reason {
+            Reason::NotIn(_) => !is_chosen_by_name,
+            _ => !decision.is_visible(),
         };
-        Some(format!(
-            "{server} is still off for {agent}, because {cause}. Switch it on under Abilities."
-        ))
+        is_hidden
+            .then(|| format!("{agent} does not get {server} yet: {}{refusal}.", decision.reason))
     }
-}
-
-/// What rules that may not be edited make of a new server.
-fn by_hand(view: &View, server: &ServerName) -> String {
-    let (agent, any_row) = (&view.agent.name, Row::resources(server));
-    let verdict = if view.sees(&any_row) { "gets" } else { "does not get" };
-    format!(
-        "{agent} has hand-written rules, by which it {verdict} {server}. Edit them to change that."
-    )
-}
-
-/// A chat agent has a new server at once, unless an earlier one of that name was denied to it.
-fn needs_switching_on(view: &View, server: &ServerName) -> bool {
-    view.agent.policy.kind() == Kind::Builder || view.agent.policy.denies_server(server)
 }

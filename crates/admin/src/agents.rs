@@ -64,10 +64,16 @@ impl Operations {
             AgentKind::Builder => Kind::Builder,
         };
         let created = name.clone();
-        self.with_home(move |home| Ok(home.create_agent(&created, kind, None)?)).await?;
-        // An earlier agent of this name may have been deleted by hand, and its tokens must stay dead.
-        self.forget_agent(&name).await?;
+        // An earlier agent of this name may have lost its files by hand, even a moment ago.
         self.hub.sources().apply(Changed::Agent(name.clone())).await;
+        if self.hub.snapshot().view(&name).is_none() {
+            let (config, name) = (self.hub.config(), name.clone());
+            self.hub.sources().edit_roster(move |roster| roster.remove_agent(&config, &name)).await;
+        }
+        self.edit(Changed::Agent(name.clone()), move |home| {
+            home.create_agent(&created, kind, None)
+        })
+        .await?;
         let summary = &format!("Added the {} agent {name}", new.kind);
         self.record(Deed { action: "agent.add", summary, ..Deed::default() });
         Ok(self.presence().await?.agent(view_of(&self.hub.snapshot(), &name)?))
@@ -77,7 +83,6 @@ impl Operations {
         let name = view_of(&self.hub.snapshot(), agent)?.agent.name.clone();
         let place =
             self.edit(Changed::Agent(name.clone()), move |home| home.remove_agent(&name)).await?;
-        self.forget_agent(agent).await?;
         self.record(Deed {
             action: "agent.remove",
             summary: &format!("Removed the agent {agent}"),
@@ -126,11 +131,5 @@ impl Operations {
             }
         }
         Ok(Presence { last_seen: self.hub.audit().last_seen().await?, live_tokens })
-    }
-
-    async fn forget_agent(&self, agent: &str) -> Result<()> {
-        self.hub.store().forget_agent(agent).await?;
-        self.hub.audit().forget_agent(agent).await?;
-        Ok(self.hub.authenticator().reload().await?)
     }
 }

@@ -6,6 +6,7 @@ use somahub_api::{Call, Called, ErrorKind, Image, Play, Played, RawJson};
 use somahub_hub::call::Channel;
 use somahub_identity::Caller;
 use somahub_kit::provider::{Answer, Fault, Request};
+use somahub_policy::bare_name;
 use somahub_wire::{Json, Kind, Object};
 use tokio::time::Instant;
 
@@ -91,7 +92,7 @@ impl Operations {
 
     /// Whether `tool` is unknown only because its server has never listed any.
     fn silent_server(&self, tool: &str) -> Option<String> {
-        let (snapshot, listed) = (self.hub.snapshot(), tool.trim_start_matches("mcp__"));
+        let (snapshot, listed) = (self.hub.snapshot(), bare_name(tool));
         let group = snapshot.catalogue.groups().find(|group| group.could_have(listed))?;
         let server = &group.server().filter(|_| group.discovered().is_none())?.name;
         Some(format!("`{server}` has not connected; `somahub server show {server}` says why"))

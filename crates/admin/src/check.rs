@@ -1,9 +1,11 @@
 //! What is wrong with the home's files, with the rules held against the tools that are known.
 
+use std::{collections::HashSet, path::Path};
+
 use somahub_api as api;
-use somahub_config::{Home, Problem};
+use somahub_config::{Cause, Home, Problem, somora};
 use somahub_hub::snapshot::{Snapshot, View};
-use somahub_policy::{Known, Tool as Row};
+use somahub_policy::{Known, List};
 
 use crate::{error::Result, operations::Operations, text::count};
 
@@ -12,11 +14,17 @@ impl Operations {
         let (snapshot, audit_problems) = (self.hub.snapshot(), self.audit_problems());
         self.with_home(move |home| {
             let mut problems = home.check();
+            problems.extend(snapshot.failed_reads().map(|(_, problem)| problem.clone()));
             let inventory = Inventory::of(&snapshot);
+            let mut idle_rules = Vec::new();
             // The rules in effect for a broken file are those of a text that is gone.
             for view in snapshot.views().into_iter().filter(|view| view.agent.problem.is_none()) {
-                problems.extend(inventory.idle_rules(view));
+                idle_rules.extend(inventory.idle_rules(view));
             }
+            // What is said of a rule with the tools in view replaces what is said without them.
+            let judged: HashSet<_> = idle_rules.iter().filter_map(rule_of).collect();
+            problems.retain(|problem| rule_of(problem).is_none_or(|rule| !judged.contains(&rule)));
+            problems.extend(idle_rules);
             problems.sort_by_cached_key(|problem| {
                 (problem.file.clone(), problem.line, problem.message())
             });
@@ -38,32 +46,28 @@ impl Operations {
     }
 }
 
-/// Everything that a rule could name. A server that is down still counts with the tools it last had.
-pub(crate) struct Inventory<'s> {
-    tools: Vec<&'s Row>,
-    skills: Vec<&'s str>,
-    servers: Vec<&'s str>,
+fn rule_of(problem: &Problem) -> Option<(&Path, Option<List>, &str)> {
+    let Cause::Rule(lint) = &problem.cause else { return None };
+    Some((&problem.file, lint.list, &lint.entry))
 }
+
+/// Everything that a rule could name. A server that is down still counts with the tools it last had.
+pub(crate) struct Inventory<'s>(Known<'s>);
 
 impl<'s> Inventory<'s> {
     pub(crate) fn of(snapshot: &'s Snapshot) -> Self {
-        Self {
-            tools: snapshot.catalogue.groups().flat_map(|group| group.rows()).collect(),
-            skills: snapshot
-                .settings
-                .skills
-                .skills
-                .iter()
-                .map(|skill| skill.name.as_str())
-                .collect(),
-            servers: snapshot.settings.config.server_names().collect(),
-        }
+        let (settings, groups) = (&snapshot.settings, snapshot.catalogue.groups());
+        let skills = settings.skills.skills.iter().map(|skill| skill.name.as_str());
+        let tools = groups.flat_map(|group| group.rows());
+        Self(
+            Known::new(tools, skills, settings.config.server_names())
+                .and_elsewhere(somora::tools()),
+        )
     }
 
     /// The agent's rules that match nothing, or that another rule overrides.
     pub(crate) fn idle_rules(&self, view: &View) -> Vec<Problem> {
-        let known = Known { tools: &self.tools, skills: &self.skills, servers: &self.servers };
-        view.agent.policy.lint(&known).iter().map(|lint| view.agent.file.explain(lint)).collect()
+        view.agent.policy.lint(&self.0).iter().map(|lint| view.agent.file.explain(lint)).collect()
     }
 }
 

@@ -151,7 +151,7 @@ fn found_in(source: &Source) -> Result<Found> {
         None => Ok(found),
         Some(name) => match found.names().count() {
             0 => Ok(found),
-            1 => Ok(found.pick(0, name)),
+            1 => Ok(found.pick(0, &ServerName::tidied(name)?)),
             several => Err(Error::invalid(format!(
                 "a name is for one server, and there are {several} here"
             ))),
@@ -183,6 +183,11 @@ pub(crate) fn draft(new: &NewServer, home: &Home, env: &Env) -> Result<Draft> {
         warnings.push("With `sandbox: off`, it can read the hub's secrets and rules.".into());
     }
     warnings.extend(server.covers(home, env).as_deref().map(servers::covers_home));
+    if !server.redact {
+        warnings.push(
+            "With `redact: false`, its results may show agents the secrets it is given.".into(),
+        );
+    }
     // Whoever wrote the entry may be after a secret that the hub already has.
     let taken = variables_in(&yaml).into_iter().filter(|name| env.get(name).is_some());
     warnings

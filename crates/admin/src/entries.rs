@@ -1,41 +1,37 @@
 //! Edits of what `config.yaml` and the env file already have.
 
-use std::cmp::Reverse;
-
-use serde_json::{Value, json};
+use serde_json::json;
 use somahub_api::{Done, Enabled, SearchModel, Secret, ServerEntry};
-use somahub_config::{Changed, Config, EditError, import};
+use somahub_config::{Changed, EditError, EntryText};
 use somahub_policy::ServerName;
-use somahub_store::Digest;
 
 use crate::{
-    error::{Error, Result, no_such},
+    error::{Error, Result},
     operations::{Deed, Operations},
+    servers::no_such_server,
 };
 
 impl Operations {
-    pub(crate) async fn server_entry(&self, name: &str) -> Result<ServerEntry> {
-        let config = self.with_home(|home| Ok(home.config()?)).await?;
-        let (yaml, version) = written(&config, name)?;
-        Ok(ServerEntry { yaml: Masks::of(&config, name).hide(&yaml), version })
+    pub(crate) async fn server_entry(&self, server: &str) -> Result<ServerEntry> {
+        let (name, snapshot) = (server.to_owned(), self.hub.snapshot());
+        self.with_home(move |home| match home.server_text(&name) {
+            Ok(EntryText { yaml, version }) => Ok(ServerEntry { yaml, version }),
+            Err(EditError::NoSuchServer(_)) => {
+                Err(Error::not_found(no_such_server(&snapshot, &name)))
+            }
+            Err(error) => Err(error.into()),
+        })
+        .await
     }
 
-    pub(crate) async fn edit_server(&self, server: &str, edited: ServerEntry) -> Result<Done> {
+    pub(crate) async fn edit_server(
+        &self,
+        server: &str,
+        ServerEntry { yaml, version }: ServerEntry,
+    ) -> Result<Done> {
         let _editing = self.state.editing_config.lock().await;
-        let name = server.to_owned();
-        let saving = self.with_home(move |home| {
-            let config = home.config()?;
-            if written(&config, &name)?.1 != edited.version {
-                return Err(EditError::Stale(home.config_file()).into());
-            }
-            let yaml = Masks::of(&config, &name).reveal(&edited.yaml)?;
-            Ok(home.replace_server(&import::edited(
-                &ServerName::parse(&name)?,
-                &yaml,
-                &config,
-                &home.env(),
-            )?)?)
-        });
+        let (name, typed) = (server.to_owned(), EntryText { yaml, version });
+        let saving = self.with_home(move |home| Ok(home.save_server_text(&name, &typed)?));
         if !saving.await?.is_empty() {
             self.apply_servers().await;
             self.record(Deed {
@@ -81,7 +77,9 @@ impl Operations {
             server,
             ..Deed::default()
         });
-        self.hub.store().forget_server(server).await?;
+        if let Ok(name) = ServerName::parse(server) {
+            self.hub.sources().edit_roster(move |roster| roster.remove_server(&name)).await;
+        }
         Ok(Done::OK)
     }
 
@@ -93,6 +91,9 @@ impl Operations {
             return Err(Error::invalid(
                 "a variable's name is letters, digits and `_`, with no digit first",
             ));
+        }
+        if value.trim().is_empty() {
+            return Err(Error::invalid("the value is empty, which counts as not set"));
         }
         if std::env::var_os(name).is_some() {
             return Err(Error::conflict(format!(
@@ -128,60 +129,5 @@ impl Operations {
     pub(crate) async fn apply_servers(&self) {
         self.hub.sources().apply(Changed::Env).await;
         self.hub.sources().apply(Changed::Config).await;
-    }
-}
-
-/// An entry's text, and a version that changes with it.
-fn written(config: &Config, name: &str) -> Result<(String, String)> {
-    let yaml = config
-        .entry_yaml(name)
-        .ok_or_else(|| Error::not_found(no_such("server", name, config.server_names())))?;
-    let version = Digest::of(&yaml).to_string();
-    Ok((yaml, version))
-}
-
-/// Stand-ins for the secrets that are written in an entry, so that it can be shown and edited without them.
-pub(crate) struct Masks {
-    /// Longest first, since one may hold another.
-    secrets: Vec<String>,
-}
-
-impl Masks {
-    const PREFIX: &str = "HIDDEN_SECRET_";
-
-    pub(crate) fn of(config: &Config, server: &str) -> Self {
-        let spellings = |secret: String| {
-            let quoted = Value::from(secret.as_str()).to_string();
-            [quoted[1..quoted.len() - 1].to_owned(), secret]
-        };
-        let mut secrets: Vec<_> =
-            config.entry_secrets(server).into_iter().flat_map(spellings).collect();
-        secrets.sort_by_cached_key(|secret| (Reverse(secret.len()), secret.clone()));
-        secrets.dedup();
-        Self { secrets }
-    }
-
-    pub(crate) fn hide(&self, text: &str) -> String {
-        self.pairs().fold(text.to_owned(), |text, (mask, secret)| text.replace(secret, &mask))
-    }
-
-    fn reveal(&self, text: &str) -> Result<String> {
-        let text = self
-            .pairs()
-            .rev()
-            .fold(text.to_owned(), |text, (mask, secret)| text.replace(&mask, secret));
-        if text.contains(Self::PREFIX) {
-            return Err(Error::invalid(format!(
-                "a {}… stands for no secret of this entry",
-                Self::PREFIX
-            )));
-        }
-        Ok(text)
-    }
-
-    fn pairs(&self) -> impl DoubleEndedIterator<Item = (String, &str)> {
-        let numbered = self.secrets.iter().enumerate();
-        numbered
-            .map(|(index, secret)| (format!("{}{:03}", Self::PREFIX, index + 1), secret.as_str()))
     }
 }

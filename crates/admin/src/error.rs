@@ -3,9 +3,9 @@
 use std::io;
 
 use somahub_api::{ApiError, ErrorKind};
-use somahub_config::{EditError, Problem, import::ImportError};
+use somahub_config::{EditError, Problem, WriteError, import::ImportError};
 use somahub_kit::redact::Redactor;
-use somahub_policy::{ClickError, NameError, nearest};
+use somahub_policy::{NameError, SwitchError, nearest};
 use somahub_store::StoreError;
 use tokio::task::JoinError;
 
@@ -52,11 +52,12 @@ impl Error {
         match self {
             Self::Stated(error) => error.kind,
             Self::Edit(error) => match **error {
-                EditError::Click(ClickError::Unknown { .. } | ClickError::BuilderOnly { .. }) => {
-                    ErrorKind::Invalid
-                }
+                EditError::Switch(
+                    SwitchError::Unknown { .. } | SwitchError::BuilderOnly { .. },
+                )
+                | EditError::Typed(_) => ErrorKind::Invalid,
                 EditError::NoSuchAgent(_) | EditError::NoSuchServer(_) => ErrorKind::NotFound,
-                EditError::Io { .. } => ErrorKind::Internal,
+                EditError::Write(WriteError::Io { .. }) => ErrorKind::Internal,
                 _ => ErrorKind::Conflict,
             },
             Self::Import(error) if matches!(**error, ImportError::TooLarge) => ErrorKind::TooLarge,

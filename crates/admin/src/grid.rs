@@ -2,11 +2,12 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use indexmap::IndexSet;
 use somahub_api::{self as api, Column, Grid, GridQuery, GroupKind, Rows, Switch, Verdict};
 use somahub_config::{Home, Skill};
 use somahub_dialects::Dialect;
 use somahub_hub::snapshot::{Group, Needs, Snapshot, View};
-use somahub_policy::{Access, Decision, List, ReadOnly, Reason, is_builder_default};
+use somahub_policy::{Access, AgentName, Decision, List, ReadOnly, Reason, is_builder_default};
 use somahub_store::LastUse;
 
 use crate::{
@@ -20,6 +21,9 @@ use crate::{
     text::count,
     tokenizer,
 };
+
+/// Of one agent's file.
+const MAX_WARNINGS: usize = 20;
 
 impl Operations {
     pub(crate) async fn grid(&self, GridQuery { agent, known_rows }: GridQuery) -> Result<Grid> {
@@ -60,6 +64,7 @@ struct Table<'s> {
     skills: &'s [Skill],
     positions: HashMap<&'s str, u32>,
     inventory: Inventory<'s>,
+    shared_rules: HashMap<AgentName, Vec<AgentName>>,
 }
 
 impl<'s> Table<'s> {
@@ -70,7 +75,9 @@ impl<'s> Table<'s> {
         let positions =
             groups.iter().flat_map(|group| group.rows()).map(|row| row.name()).zip(0..).collect();
         let (skills, inventory) = (&snapshot.settings.skills.skills, Inventory::of(snapshot));
-        Self { home, snapshot, costs, groups, skills, positions, inventory }
+        // A switch looks again, and refuses if this fails then too.
+        let shared_rules = home.shared_rules().unwrap_or_default();
+        Self { home, snapshot, costs, groups, skills, positions, inventory, shared_rules }
     }
 
     fn rows(&self, skills: Vec<api::Row>) -> Rows {
@@ -132,6 +139,7 @@ impl<'s> Table<'s> {
             .filter_map(|last| Some((*self.positions.get(last.tool.as_str())?, last.time_ms)));
         let listed_tokens = || view.listed(None).map(|tool| self.costs.of(tool)).sum();
         let patterns = |lock: Option<ReadOnly>| lock.map(|lock| lock.rules).unwrap_or_default();
+        let shared_with = self.shared_rules.get(&agent.name).into_iter().flatten();
         Column {
             agent: presence.agent(view),
             cells,
@@ -140,6 +148,7 @@ impl<'s> Table<'s> {
             search_tokens: agent.file.tool_search.then(listed_tokens).flatten(),
             tool_patterns: patterns(policy.tools_lock()),
             skill_patterns: patterns(policy.skills_lock()),
+            shared_with: shared_with.map(ToString::to_string).collect(),
             broken: agent
                 .problem
                 .as_ref()
@@ -153,14 +162,17 @@ impl<'s> Table<'s> {
         problems.extend(self.inventory.idle_rules(view));
         let in_file = problems
             .iter()
+            .take(MAX_WARNINGS)
             .map(|problem| check::shown(problem, self.home, self.snapshot).to_string());
+        let more = problems.len().checked_sub(MAX_WARNINGS).filter(|more| *more > 0);
+        let in_file = in_file.chain(more.map(|more| format!("`somahub check` lists {more} more")));
         let listed = view.listed(None).count();
         let too_long = Dialect::ALL.into_iter().filter_map(|dialect| dialect.list_warning(listed));
         in_file.chain(too_long.map(|warning| warning.to_string())).collect()
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Cell<'p> {
     Decided(Decision<'p>),
     /// An entry of this list names the row itself. All such rows share a verdict.
@@ -207,13 +219,12 @@ impl<'p> Cell<'p> {
 
 /// The distinct verdicts, of which there are few, and each cell's place among them.
 fn index<'p>(cells: impl Iterator<Item = Cell<'p>>) -> (Vec<u16>, Vec<Verdict>) {
-    let mut distinct = Vec::new();
-    let places = cells.map(|cell| {
-        let place = distinct.iter().rposition(|known| *known == cell).unwrap_or_else(|| {
-            distinct.push(cell);
-            distinct.len() - 1
-        });
-        u16::try_from(place).unwrap_or(u16::MAX)
+    let mut distinct = IndexSet::new();
+    let places = cells.map(|cell| match distinct.last() {
+        // Neighbours mostly agree, which is quicker to see than to hash.
+        Some(last) if *last == cell => distinct.len() - 1,
+        _ => distinct.insert_full(cell).0,
     });
+    let places = places.map(|place| u16::try_from(place).unwrap_or(u16::MAX));
     (places.collect(), distinct.into_iter().map(Cell::verdict).collect())
 }

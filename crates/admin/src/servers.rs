@@ -18,8 +18,8 @@ use somahub_store::now_ms;
 use crate::{
     check,
     definition::provider_warnings,
-    entries::Masks,
     error::{Error, Result, no_such},
+    holds,
     operations::Operations,
     text::{count, json_diff},
 };
@@ -42,6 +42,7 @@ impl Operations {
             config_problem: settings
                 .config_problem
                 .as_ref()
+                .or_else(|| snapshot.failed_reads().map(|(_, problem)| problem).next())
                 .map(|problem| check::shown(problem, self.hub.home(), &snapshot)),
             now: now_ms(),
         })
@@ -140,8 +141,11 @@ impl Operations {
         let health = server.upstream.best_health();
         let login_would_help = crate::login::would_help(server, &health);
         let affected = snapshot.views().into_iter().filter(|view| {
-            // Of a server that has never listed, a builder has switched nothing on.
-            let may_have = group.discovered().is_some() || view.agent.policy.kind() == Kind::Chat;
+            // Of a server that has never listed, a builder has only what its `agents` gives.
+            let policy = &view.agent.policy;
+            let may_have = group.discovered().is_some()
+                || policy.kind() == Kind::Chat
+                || policy.gates().contains_key(name);
             may_have && view.reachable_server(name).is_some()
         });
         let status = status(health, &server.entry.transport, &settings.env, &settings.redactor);
@@ -149,6 +153,12 @@ impl Operations {
             can_log_in: status.can_log_in || login_would_help,
             tool_count: count(group.tools.len()),
             affected_agents: affected.map(|view| view.agent.name.to_string()).collect(),
+            agents: server
+                .entry
+                .agents
+                .as_ref()
+                .map(|all| all.iter().map(ToString::to_string).collect()),
+            held_back: holds::held_back(snapshot, name),
             ..status
         })
     }
@@ -255,11 +265,11 @@ fn describe(detail: &mut ServerDetail, group: &Group, snapshot: &Snapshot) {
     let Some(server) = group.server() else { return };
     let (settings, mut transport) = (&snapshot.settings, server.entry.transport.clone());
     // Before quoting, which could split a secret.
-    let masks = Masks::of(&settings.config, &server.name);
+    let mut hide = settings.config.masker(&server.name);
     match &mut transport {
-        Transport::Http(http) => http.url = masks.hide(&http.url),
+        Transport::Http(http) => http.url = hide(&http.url),
         Transport::Stdio(stdio) => {
-            stdio.args.iter_mut().for_each(|argument| *argument = masks.hide(argument))
+            stdio.args.iter_mut().for_each(|argument| *argument = hide(argument))
         }
     }
     detail.target = settings.redactor.text(&target(&transport)).into_owned();

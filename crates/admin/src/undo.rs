@@ -1,12 +1,11 @@
-//! The latest changes to agents' files, which can still be taken back.
+//! The latest switches, which can still be taken back.
 
 use std::{collections::VecDeque, sync::Arc};
 
 use parking_lot::Mutex;
 use somahub_api::Undo;
-use somahub_config::Change;
+use somahub_config::{Change, Changed};
 use somahub_kit::runtime;
-use somahub_policy::AgentName;
 
 /// Each holds two texts of a file.
 const MAX_UNDOABLE: usize = 32;
@@ -15,19 +14,21 @@ const MAX_UNDOABLE: usize = 32;
 #[derive(Default)]
 pub(crate) struct Undoable(Mutex<VecDeque<Arc<Made>>>);
 
+/// An edit of one file, and the part of the home that it changed.
+pub(crate) type Step = (Changed, Change);
+
 pub(crate) struct Made {
     pub(crate) undo: Undo,
-    pub(crate) agent: AgentName,
-    pub(crate) change: Change,
+    pub(crate) steps: Vec<Step>,
 }
 
 impl Undoable {
-    pub(crate) fn remember(&self, agent: AgentName, change: Change, summary: String) -> Undo {
+    pub(crate) fn remember(&self, steps: Vec<Step>, summary: String) -> Undo {
         let (undo, mut all) = (Undo { id: runtime::random_id().into(), summary }, self.0.lock());
         if all.len() == MAX_UNDOABLE {
             all.pop_front();
         }
-        all.push_back(Arc::new(Made { undo: undo.clone(), agent, change }));
+        all.push_back(Arc::new(Made { undo: undo.clone(), steps }));
         undo
     }
 

@@ -90,6 +90,8 @@ macro_rules! operations {
             Write put "/api/servers/{server}/enabled" fn enable_server(server; switch: Enabled) -> Done;
             /// Takes a server out of `config.yaml`, and drops its logins.
             Write delete "/api/servers/{server}" fn remove_server(server) -> Done;
+            /// Carries over or drops the rules for which a server is held back.
+            Write post "/api/servers/{server}/rules" fn settle_rules(server; rules: SettleRules) -> Done;
             /// Sets a `${VAR}` in the env file.
             Write put "/api/secrets/{name}" fn set_secret(name; secret: Secret) -> Done;
 

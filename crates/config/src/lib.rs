@@ -1,30 +1,36 @@
 //! The files of a somahub home: read, watched and edited.
 //!
-//! Everything starts at a [`Home`]. A file that cannot be used gives a [`Problem`] with its line,
+//! Everything starts at a [`Home`], whose [`Documents`] are those files. A file that cannot be used gives a [`Problem`] with its line,
 //! never a default that could grant more. An edit changes what was asked and no other byte. All
 //! calls block; nothing here knows the database or the network.
 
 mod agent;
 mod config;
+mod documents;
 mod edit;
 mod env;
 mod home;
 pub mod import;
+mod masks;
 mod problem;
+mod roster;
 pub mod schema;
 pub mod secret;
 mod server;
 mod skill;
+pub mod somora;
 mod text;
 mod watch;
 mod yaml;
 
 pub use agent::{Agent, AgentFile, Profile};
 pub use config::{Config, listener::*, sections::*};
-pub use edit::{Change, EditError};
+pub use documents::{Document, Documents, Version, WriteError};
+pub use edit::{Change, EditError, EntryText};
 pub use env::{Env, ExpandError, Expanded};
 pub use home::{Home, HomeError, HomeLock};
 pub use problem::{Cause, Problem, Severity};
+pub use roster::{Hold, Roster, Rulebooks};
 pub use server::{
     Auth, Grant, Http, Instances, Oauth, OauthRefresh, Relay, Server, ServerEntry, Stdio,
     ToolFilter, Transport,

@@ -28,8 +28,11 @@ pub enum Severity {
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Cause {
+    /// The system refused or failed, which may pass without any change to the file.
     #[error("cannot be read: {0}")]
     Unreadable(String),
+    #[error("cannot be read: {0}")]
+    Unusable(String),
     #[error("is not UTF-8 text")]
     Encoding,
     #[error("is larger than the limit of 4 MiB, with aliases expanded")]
@@ -78,6 +81,11 @@ impl Cause {
 impl Problem {
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
+    }
+
+    /// Whether reading the same file again may succeed.
+    pub fn is_failed_read(&self) -> bool {
+        matches!(self.cause, Cause::Unreadable(_))
     }
 
     /// The cause and the suggestion, without the place.

@@ -10,11 +10,6 @@ use crate::{Cause, Problem};
 
 pub const MAX_FILE_BYTES: usize = 4 << 20;
 
-/// The file's text, or `None` if there is no such file.
-pub(crate) fn read(path: &Path) -> Result<Option<String>, Problem> {
-    read_bytes(path, MAX_FILE_BYTES)?.map(|bytes| decode(path, &bytes)).transpose()
-}
-
 /// A link to nowhere is an error, not a missing file: missing rules would grant everything.
 pub(crate) fn read_bytes(path: &Path, limit: usize) -> Result<Option<Vec<u8>>, Problem> {
     let read = || {
@@ -75,4 +70,8 @@ pub(crate) fn resolve(base: &Path, written: impl AsRef<Path>) -> PathBuf {
 /// Compiles a pattern that is written in our source.
 pub(crate) fn regex(pattern: &'static str) -> regex::Regex {
     regex::Regex::new(pattern).expect("our own patterns are valid")
+}
+
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -20,13 +20,17 @@ use somahub_policy::AgentName;
 
 use crate::{
     Home,
-    agent::{PROFILE_FILE, RULES_FILE, subfolders},
+    agent::{PROFILE_FILE, RULES_FILE},
+    documents::subfolders,
     env,
     skill::SKILL_FILE,
 };
 
 /// How long a file must be still before it is believed. Half a file can parse, and grant more.
 pub const SETTLE: Duration = Duration::from_millis(500);
+
+/// How soon a folder that could not be listed or watched is tried again.
+const RETRY: Duration = Duration::from_secs(1);
 
 /// As many links as Linux follows.
 const MAX_LINKS: usize = 40;
@@ -72,8 +76,11 @@ impl Home {
             watched: HashSet::new(),
             map: Map::default(),
             due: HashMap::new(),
+            retry_at: None,
         };
-        state.survey()?;
+        if let (Err(error), true) = (state.survey(), state.watched.is_empty()) {
+            return Err(error);
+        }
         state.due.clear();
         let builder = thread::Builder::new().name("somahub-watch".into());
         builder.spawn(move || state.run(&inbox, report))?;
@@ -87,12 +94,14 @@ struct State {
     watched: HashSet<PathBuf>,
     map: Map,
     due: HashMap<Changed, Instant>,
+    /// Set while the last survey is incomplete.
+    retry_at: Option<Instant>,
 }
 
 impl State {
     fn run(mut self, inbox: &Receiver<Message>, mut report: impl FnMut(Changed)) {
         loop {
-            let next = self.due.values().min();
+            let next = self.due.values().chain(&self.retry_at).min();
             let wait =
                 next.map_or(Duration::MAX, |due| due.saturating_duration_since(Instant::now()));
             let first = match inbox.recv_timeout(wait) {
@@ -106,11 +115,10 @@ impl State {
                     Message::Stop => return,
                 }
             }
-            if moved {
-                // A folder that cannot be watched now is tried again at the next change.
+            let now = Instant::now();
+            if moved || self.retry_at.is_some_and(|at| at <= now) {
                 let _ = self.survey();
             }
-            let now = Instant::now();
             let settled = self.due.extract_if(|_, due| *due <= now).map(|(changed, _)| changed);
             settled.collect::<BTreeSet<_>>().into_iter().for_each(&mut report);
         }
@@ -156,7 +164,7 @@ impl State {
 
     /// Looks at where the files are now, and watches those folders.
     fn survey(&mut self) -> notify::Result<()> {
-        let map = Map::of(&self.home);
+        let map = Map::of(&self.home, &self.map);
         let is_new = |path: &&PathBuf| !self.map.concerns.contains_key(*path);
         let new = map.concerns.keys().filter(is_new).flat_map(|path| map.concerns[path].clone());
         self.postpone(new.collect::<Vec<_>>());
@@ -168,11 +176,16 @@ impl State {
         for folder in folders {
             if !self.watched.contains(folder) {
                 match self.system.watch(folder, RecursiveMode::NonRecursive) {
-                    Ok(()) => grew |= self.watched.insert(folder.to_owned()),
+                    Ok(()) => {
+                        grew |= self.watched.insert(folder.to_owned());
+                        // What was edited there while it had no watch raised no event.
+                        self.postpone(self.retry_at.map(|_| map.below(folder)).unwrap_or_default());
+                    }
                     Err(error) => failure = Some(error),
                 }
             }
         }
+        self.retry_at = (failure.is_some() || map.is_incomplete).then(|| Instant::now() + RETRY);
         self.map = map;
         // What appeared in a folder before its watch began raised no event.
         if grew { self.survey() } else { failure.map_or(Ok(()), Err) }
@@ -185,10 +198,14 @@ struct Map {
     concerns: HashMap<PathBuf, Vec<Changed>>,
     /// The folders in which a new entry may be a new agent or skill.
     lists: HashSet<PathBuf>,
+    /// The entries of each of those, by its path in the home.
+    listed: HashMap<PathBuf, Vec<String>>,
+    /// One of them could not be listed, so its entries are the last ones known.
+    is_incomplete: bool,
 }
 
 impl Map {
-    fn of(home: &Home) -> Self {
+    fn of(home: &Home, last: &Self) -> Self {
         let mut map = Self::default();
         map.add(home.config_file(), Some(&Changed::Config));
         for file in
@@ -196,20 +213,24 @@ impl Map {
         {
             map.add(file, Some(&Changed::Env));
         }
-        for name in map.add_list(home.agents_dir()) {
+        for name in map.add_list(home.agents_dir(), last) {
             let Ok(agent) = AgentName::parse(&name) else { continue };
             let files = [RULES_FILE, PROFILE_FILE].into_iter().chain(env::FILES);
             map.add_folder(&home.agent_dir(&agent), files, &Changed::Agent(agent));
         }
-        for name in map.add_list(home.skills_dir()) {
+        for name in map.add_list(home.skills_dir(), last) {
             map.add_folder(&home.skills_dir().join(name), [SKILL_FILE], &Changed::Skills);
         }
         map
     }
 
-    fn add_list(&mut self, folder: PathBuf) -> Vec<String> {
+    fn add_list(&mut self, folder: PathBuf, last: &Self) -> Vec<String> {
         self.lists.extend(folder.canonicalize());
-        let names = subfolders(&folder).unwrap_or_default();
+        let names = subfolders(&folder).unwrap_or_else(|_| {
+            self.is_incomplete = true;
+            last.listed.get(&folder).cloned().unwrap_or_default()
+        });
+        self.listed.insert(folder.clone(), names.clone());
         self.add(folder, None);
         names
     }

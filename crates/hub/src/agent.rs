@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use somahub_config::{AgentFile, Env, Home, Problem, Profile};
 use somahub_identity::OPERATOR;
-use somahub_policy::{AgentName, Patterns, Policy};
+use somahub_policy::{AgentName, Gates, Patterns, Policy};
 
 use crate::rate::RecentCalls;
 
+#[derive(Clone)]
 pub struct Agent {
     pub name: AgentName,
     pub profile: Profile,
@@ -15,6 +16,8 @@ pub struct Agent {
     pub file: AgentFile,
     /// Why the file on disk is not in effect.
     pub problem: Option<Problem>,
+    /// Why its profile is an earlier one.
+    profile_problem: Option<Problem>,
     pub policy: Arc<Policy>,
     pub(crate) keep_listed: Patterns,
     /// What its own env file sets, and nothing of the shared ones.
@@ -33,15 +36,22 @@ impl Agent {
                 (Arc::new(Policy::closed()), AgentFile::default(), Some(problem))
             }
         };
-        if let Some(problem) = &problem {
+        if let Some(problem) = problem
+            .as_ref()
+            .filter(|it| previous.is_none_or(|last| last.problem.as_ref() != Some(it)))
+        {
             tracing::warn!(agent = %name, "{problem}");
         }
+        let own_env = home.agent_env(&Env::default(), &name);
         Some(Self {
             keep_listed: Patterns::new(&file.keep_listed),
-            own_env: home.agent_env(&Env::default(), &name),
+            own_env: previous
+                .into_iter()
+                .fold(own_env, |env, last| env.or_last_good(&last.own_env)),
             recent_calls: previous.map(|last| last.recent_calls.clone()).unwrap_or_default(),
             name,
-            profile,
+            profile_problem: profile.as_ref().err().cloned(),
+            profile: profile.ok().or(previous.map(|last| last.profile.clone())).unwrap_or_default(),
             file,
             problem,
             policy,
@@ -55,6 +65,7 @@ impl Agent {
             name: AgentName::parse(OPERATOR).expect("a constant, valid name"),
             profile: Profile::default(),
             problem: None,
+            profile_problem: None,
             policy: Arc::new(Policy::new(file.rules.clone())),
             keep_listed: Patterns::new(&file.keep_listed),
             own_env: Env::default(),
@@ -63,8 +74,17 @@ impl Agent {
         }
     }
 
+    pub(crate) fn behind(&self, gates: Gates) -> Self {
+        Self { policy: Arc::new(Policy::clone(&self.policy).behind(gates)), ..self.clone() }
+    }
+
+    /// What is wrong with any of its files.
+    pub(crate) fn problems(&self) -> impl Iterator<Item = &Problem> {
+        self.problem.iter().chain(&self.profile_problem).chain(self.own_env.problems())
+    }
+
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {
-        (&self.profile, &self.file, &self.problem, &self.own_env)
-            == (&other.profile, &other.file, &other.problem, &other.own_env)
+        (&self.profile, &self.file, &self.own_env) == (&other.profile, &other.file, &other.own_env)
+            && self.problems().eq(other.problems())
     }
 }

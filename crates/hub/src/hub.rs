@@ -31,7 +31,7 @@ use crate::{
     search::ToolSearch,
     secrets::Secrets,
     snapshot::{Current, Snapshot},
-    sources::{self, Files, Launcher, Sources},
+    sources::{self, Files, Launcher, Sources, Succession},
 };
 
 /// When the hub stops, a call in flight has its own timeout, but no longer than this.
@@ -84,7 +84,7 @@ impl Hub {
         let seals = Seals::new(&home.admin_token()?);
         let store = Store::open(home.root()).await?;
         let authenticator = Arc::new(Authenticator::open(home.clone(), store.clone()).await?);
-        let (files, edits) = Files::read(&home, mode).map_err(OpenError::Config)?;
+        let (mut files, edits) = Files::read(&home, mode).map_err(OpenError::Config)?;
         let current = Arc::new(Current::new(files.first_snapshot()));
 
         let inbox = Arc::new(Inbox::new(store.clone()));
@@ -123,7 +123,16 @@ impl Hub {
             budget: budget.clone(),
             current: current.clone(),
         };
-        let followers = sources::Followers { search: search.clone(), inbox: inbox.clone() };
+        let succession = Succession::open(
+            home.clone(),
+            store.clone(),
+            authenticator.clone(),
+            inbox.clone(),
+            &mut files,
+        )
+        .await?;
+        let followers =
+            sources::Followers { search: search.clone(), inbox: inbox.clone(), succession };
         current.get().settings.telemetry.emit(Record::new(Kind::ServerStart, crate::NAME));
         let sources = Sources::start((files, edits), builtins, launcher, followers).await;
 

@@ -1,30 +1,33 @@
 //! Decides whether an agent sees a tool or a skill, and says by which rule. Deny beats allow.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use crate::{
-    BUILDER_DEFAULTS, Kind, List, Patterns, Rules, ServerName, Tool, guard::Guard,
+    BUILDER_DEFAULTS, Gate, Gates, Kind, List, Patterns, Rules, ServerName, Tool, guard::Guard,
     rules::BUILDER_TOOLSET,
 };
 
-/// An agent's [`Rules`], compiled for deciding. A decision allocates nothing.
-#[derive(Debug)]
+/// An agent's [`Rules`] behind its [`Gates`], compiled for deciding. A decision allocates nothing.
+#[derive(Clone, Debug)]
 pub struct Policy {
     rules: Rules,
     pub(crate) closed: bool,
     pub(crate) deny: Patterns,
     pub(crate) allow: Patterns,
     pub(crate) ask: Patterns,
-    pub(crate) guards: Vec<Guard>,
+    pub(crate) guards: Arc<[Guard]>,
+    gates: Gates,
+    /// By a skill's name in lower case, the list that decides and the entry's place in it.
+    skills: HashMap<String, (List, usize)>,
     denied_servers: HashSet<String>,
     /// A chat agent gets builder tools only by naming one in `tools.allow`.
     names_builder_tool: bool,
 }
 
 /// The three states of a switch, from least to most permissive.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Access {
     Hidden,
     /// Listed, but a person approves each call.
@@ -32,7 +35,7 @@ pub enum Access {
     Shown,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Decision<'p> {
     pub access: Access,
     pub reason: Reason<'p>,
@@ -45,7 +48,7 @@ impl Decision<'_> {
 }
 
 /// What decided. It is for the operator; an agent is never told.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Reason<'p> {
     /// An entry of a list, as written.
     Rule {
@@ -58,6 +61,11 @@ pub enum Reason<'p> {
     BuilderOnly,
     BuilderDefault,
     OffForBuilders,
+    AmongAgents,
+    NotAmongAgents,
+    /// The server had this name, which the agent's rules still use.
+    Renamed(&'p str),
+    Replaced,
     /// The agent's file is broken and there were no good rules before.
     Closed,
 }
@@ -71,6 +79,10 @@ impl fmt::Display for Reason<'_> {
             Self::BuilderOnly => f.write_str("for builders only"),
             Self::BuilderDefault => f.write_str("on by default for builders"),
             Self::OffForBuilders => f.write_str("off for builders unless switched on"),
+            Self::AmongAgents => f.write_str("named in the server's `agents`"),
+            Self::NotAmongAgents => f.write_str("not in the server's `agents`"),
+            Self::Renamed(was) => write!(f, "held back: rules still call this server `{was}`"),
+            Self::Replaced => f.write_str("held back: tools.allow is for an earlier server"),
             Self::Closed => f.write_str("agent.yaml is broken"),
         }
     }
@@ -87,9 +99,16 @@ fn shown(reason: Reason<'_>) -> Decision<'_> {
 impl Policy {
     pub fn new(rules: Rules) -> Self {
         let allow = Patterns::new(&rules.tools.allow);
+        // The denials come last, and so replace what allows the same skill.
+        let skills = [List::SkillsAllow, List::SkillsDeny].into_iter().flat_map(|list| {
+            let entries = rules.list(list).iter().enumerate();
+            entries.map(move |(place, entry)| (entry.to_ascii_lowercase(), (list, place)))
+        });
         Self {
             closed: false,
-            deny: Patterns::new(rules.tool_denies()),
+            gates: Gates::default(),
+            skills: skills.collect(),
+            deny: Patterns::new(&rules.tools.deny),
             ask: Patterns::new(&rules.ask),
             guards: rules.guards.iter().map(Guard::compile).collect(),
             // Server names are lowercase, so `Tracker` can only mean `tracker`.
@@ -107,6 +126,16 @@ impl Policy {
         Self { closed: true, ..Self::new(Rules::default()) }
     }
 
+    /// The same rules behind these gates.
+    #[must_use]
+    pub fn behind(self, gates: Gates) -> Self {
+        Self { gates, ..self }
+    }
+
+    pub fn gates(&self) -> &Gates {
+        &self.gates
+    }
+
     pub fn rules(&self) -> &Rules {
         &self.rules
     }
@@ -117,15 +146,31 @@ impl Policy {
 
     /// Whether the server is off as a whole, with whatever it adds later.
     pub fn denies_server(&self, server: &ServerName) -> bool {
-        self.closed || self.denied_servers.contains(server.as_str())
+        self.closed || self.against(server).is_some()
+    }
+
+    fn against(&self, server: &ServerName) -> Option<Reason<'_>> {
+        match self.gates.get(server) {
+            Some(Gate::LeftOut) => Some(Reason::NotAmongAgents),
+            Some(Gate::Renamed { was }) => Some(Reason::Renamed(was)),
+            Some(Gate::Replaced) => Some(Reason::Replaced),
+            Some(Gate::Named) | None => {
+                let entry = self.denied_servers.get(server.as_str())?;
+                Some(Reason::Rule { list: List::ServersDeny, entry })
+            }
+        }
+    }
+
+    pub(crate) fn gate_of(&self, tool: &Tool) -> Option<&Gate> {
+        self.gates.get(tool.server()?)
     }
 
     pub fn decide(&self, tool: &Tool) -> Decision<'_> {
         if self.closed {
             return hidden(Reason::Closed);
         }
-        if let Some(entry) = tool.server().and_then(|name| self.denied_servers.get(name.as_str())) {
-            return hidden(Reason::Rule { list: List::ServersDeny, entry });
+        if let Some(reason) = tool.server().and_then(|server| self.against(server)) {
+            return hidden(reason);
         }
         if let Some(entry) = self.deny.find(tool) {
             return hidden(Reason::Rule { list: List::ToolsDeny, entry });
@@ -147,6 +192,9 @@ impl Policy {
                 hidden(Reason::BuilderOnly)
             }
             (_, Some(entry)) => shown(Reason::Rule { list: List::ToolsAllow, entry }),
+            (Kind::Builder, None) if self.gate_of(tool) == Some(&Gate::Named) => {
+                shown(Reason::AmongAgents)
+            }
             (Kind::Builder, None) => hidden(Reason::OffForBuilders),
             (Kind::Chat, None) if self.allow.is_empty() => shown(Reason::NoRule),
             (Kind::Chat, None) => hidden(Reason::NotIn(List::ToolsAllow)),
@@ -155,19 +203,19 @@ impl Policy {
 
     /// Skills are named exactly. The one pattern is `*` in `skills.deny`: all that is not allowed.
     pub fn decide_skill(&self, skill: &str) -> Decision<'_> {
-        let rule = |list, name: &str| {
-            let mut entries = self.rules.list(list).iter();
-            let entry = entries.find(|entry| entry.eq_ignore_ascii_case(name))?;
-            Some(Reason::Rule { list, entry })
+        let rule = |name: &str| {
+            let &(list, place) = self.skills.get(name)?;
+            let reason = Reason::Rule { list, entry: &self.rules.list(list)[place] };
+            Some(if list == List::SkillsAllow { shown(reason) } else { hidden(reason) })
         };
+        // A skill's own name is in lower case, but one that a rule or an agent gives may not be.
+        let lowered = skill.contains(char::is_uppercase).then(|| skill.to_ascii_lowercase());
         if self.closed {
             hidden(Reason::Closed)
-        } else if let Some(reason) = rule(List::SkillsDeny, skill) {
-            hidden(reason)
-        } else if let Some(reason) = rule(List::SkillsAllow, skill) {
-            shown(reason)
-        } else if let Some(reason) = rule(List::SkillsDeny, "*") {
-            hidden(reason)
+        } else if let Some(decision) =
+            rule(lowered.as_deref().unwrap_or(skill)).or_else(|| rule("*"))
+        {
+            decision
         } else if self.kind() == Kind::Builder {
             hidden(Reason::OffForBuilders)
         } else if self.rules.skills.allow.is_empty() {

@@ -103,12 +103,24 @@ impl ServerName {
         }
     }
 
-    /// The legal name closest to any text: `My_Tracker` gives `my-tracker`.
+    /// Puts letter case and separators right: `My_Tracker` gives `my-tracker`. Fails where that
+    /// would lose a letter, or leave no legal name.
+    pub fn tidied(text: &str) -> Result<Self, NameError> {
+        let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+        Self::parse(&words.collect::<Vec<_>>().join("-").to_ascii_lowercase()).map_err(|error| {
+            match error {
+                NameError::Server(_) => NameError::Server(text.to_owned()),
+                reserved => reserved,
+            }
+        })
+    }
+
+    /// The legal name closest to any text.
     pub fn closest_to(text: &str) -> Self {
         let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|w| !w.is_empty());
-        let mut name = words.collect::<Vec<_>>().join("-").to_ascii_lowercase();
+        let mut name = words.collect::<Vec<_>>().join("-");
         name.truncate(Self::MAX_LEN);
-        Self::parse(name.trim_end_matches('-')).unwrap_or_else(|_| Self("server".into()))
+        Self::tidied(&name).unwrap_or_else(|_| Self("server".into()))
     }
 
     /// This name with `-2`, `-3` and so on, still within the length limit.
@@ -142,10 +154,21 @@ pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     candidates
         .into_iter()
         .filter(may_be_close)
-        .map(|candidate| (strsim::osa_distance(&name, &candidate.to_ascii_lowercase()), candidate))
+        .map(|candidate| (distance(name.as_bytes(), candidate.as_bytes()), candidate))
         .filter(|(distance, _)| *distance <= reach)
         .min()
         .map(|(_, candidate)| candidate)
+}
+
+/// The tools of a server share much of their names, and comparing that would be most of the work.
+fn distance(mut ours: &[u8], mut theirs: &[u8]) -> usize {
+    while let ([a, left @ ..], [b, right @ ..]) = (ours, theirs)
+        && a.eq_ignore_ascii_case(b)
+    {
+        (ours, theirs) = (left, right);
+    }
+    let lowered = |bytes| String::from_utf8_lossy(bytes).to_ascii_lowercase();
+    strsim::osa_distance(&lowered(ours), &lowered(theirs))
 }
 
 /// How often each letter occurs, in either case. Other bytes share the letters' places.

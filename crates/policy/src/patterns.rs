@@ -1,10 +1,10 @@
 //! Matches tools against a list of exact names, trailing globs and `toolset:` tags.
 
-use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
-use crate::{Tool, tool::PREFIX};
+use crate::{Tool, full_name};
 
 /// One entry of a list, with a name like `wiki__search` read as `mcp__wiki__search`.
 #[derive(Clone, Debug)]
@@ -19,52 +19,44 @@ impl Pattern {
         if let Some(tag) = entry.strip_prefix("toolset:") {
             Self::Toolset(tag.to_owned())
         } else if let Some(prefix) = entry.strip_suffix('*') {
-            Self::Prefix(with_prefix(prefix).into_owned())
+            Self::Prefix(full_name(prefix).into_owned())
         } else {
-            Self::Exact(with_prefix(entry).into_owned())
-        }
-    }
-
-    pub(crate) fn matches(&self, tool: &Tool) -> bool {
-        match self {
-            Self::Exact(name) => tool.spellings().any(|spelling| spelling == name),
-            Self::Prefix(prefix) => tool.name().starts_with(prefix),
-            Self::Toolset(tag) => tool.toolset() == tag,
+            Self::Exact(full_name(entry).into_owned())
         }
     }
 }
 
-pub(crate) fn with_prefix(name: &str) -> Cow<'_, str> {
-    if name.contains("__") && !name.starts_with(PREFIX) {
-        format!("{PREFIX}{name}").into()
-    } else {
-        name.into()
-    }
-}
-
-/// A compiled list of rules. Exact names cost one hash lookup, however many there are.
+/// A compiled list of rules. A match costs a few hash lookups, however many there are.
 #[derive(Clone, Debug, Default)]
 pub struct Patterns {
     /// From a full name to each way in which the list spells it.
     exact: HashMap<String, Vec<String>>,
-    groups: Vec<(Pattern, String)>,
+    prefixes: Groups,
+    /// The lengths that the prefixes have, rising.
+    prefix_lengths: Vec<usize>,
+    toolsets: Groups,
 }
+
+/// Each with its place in the list, and as it is written.
+type Groups = HashMap<String, (usize, String)>;
 
 impl Patterns {
     pub fn new(entries: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let mut patterns = Self::default();
-        for entry in entries {
+        let mut all = Self::default();
+        for (place, entry) in entries.into_iter().enumerate() {
             let written = entry.as_ref().to_owned();
             match Pattern::parse(&written) {
-                Pattern::Exact(name) => patterns.exact.entry(name).or_default().push(written),
-                group => patterns.groups.push((group, written)),
+                Pattern::Exact(name) => all.exact.entry(name).or_default().push(written),
+                Pattern::Prefix(start) => _ = all.prefixes.entry(start).or_insert((place, written)),
+                Pattern::Toolset(tag) => _ = all.toolsets.entry(tag).or_insert((place, written)),
             }
         }
-        patterns
+        let lengths: BTreeSet<_> = all.prefixes.keys().map(String::len).collect();
+        Self { prefix_lengths: lengths.into_iter().collect(), ..all }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.exact.is_empty() && self.groups.is_empty()
+        self.exact.is_empty() && self.prefixes.is_empty() && self.toolsets.is_empty()
     }
 
     pub fn matches(&self, tool: &Tool) -> bool {
@@ -81,7 +73,9 @@ impl Patterns {
     }
 
     pub(crate) fn group_entry(&self, tool: &Tool) -> Option<&str> {
-        self.groups.iter().find(|(group, _)| group.matches(tool)).map(|(_, entry)| entry.as_str())
+        let starts = self.prefix_lengths.iter().map_while(|&length| tool.name().get(..length));
+        let prefixes = starts.filter_map(|start| self.prefixes.get(start));
+        prefixes.chain(self.toolsets.get(tool.toolset())).min().map(|(_, entry)| entry.as_str())
     }
 
     pub(crate) fn names(&self, name: &str) -> bool {

@@ -9,7 +9,7 @@ use crate::GuardRule;
 /// The toolset that only builders get.
 pub(crate) const BUILDER_TOOLSET: &str = "builder";
 
-/// The tools that a builder has unless they are denied. Some exist only in somora.
+/// The tools that a builder has unless they are denied, whichever of them exist.
 pub const BUILDER_DEFAULTS: &[&str] = &[
     "file_read",
     "file_write",
@@ -146,11 +146,5 @@ impl Rules {
         let removed: foldhash::HashSet<_> = edit.remove.iter().collect();
         entries.retain(|entry| !removed.contains(entry));
         entries.extend(edit.add.iter().cloned());
-    }
-
-    /// `tools.deny`, without the `toolset:builder` that somora leaves in chat agents' files.
-    pub(crate) fn tool_denies(&self) -> impl Iterator<Item = &String> {
-        let is_debris = |entry: &str| self.kind == Kind::Chat && entry == "toolset:builder";
-        self.tools.deny.iter().filter(move |entry| !is_debris(entry))
     }
 }

@@ -3,6 +3,8 @@
 //! The full name, `mcp__<server>__<tool>`, is used in rules, the UI and the audit. MCP clients add
 //! a prefix of their own, so they are shown the shorter `<server>__<tool>`.
 
+use std::borrow::Cow;
+
 use foldhash::HashSet;
 use sha2::{Digest, Sha256};
 
@@ -11,7 +13,49 @@ use crate::ServerName;
 /// The longest name listed over MCP. It leaves 18 of a provider's 64 characters to the client.
 pub const MAX_LISTED_NAME: usize = 46;
 const MAX_FULL_NAME: usize = 128;
-pub(crate) const PREFIX: &str = "mcp__";
+const PREFIX: &str = "mcp__";
+const SEPARATOR: &str = "__";
+/// In hexadecimal digits.
+const HASH_LENGTH: usize = 6;
+
+/// `mcp__wiki__search` for either form of that name. A built-in tool's name stays as it is.
+pub fn full_name(name: &str) -> Cow<'_, str> {
+    if name.contains(SEPARATOR) && !name.starts_with(PREFIX) {
+        format!("{PREFIX}{name}").into()
+    } else {
+        name.into()
+    }
+}
+
+/// `wiki__search` for either form of that name.
+pub fn bare_name(name: &str) -> &str {
+    name.strip_prefix(PREFIX).unwrap_or(name)
+}
+
+/// `wiki` for either form of `wiki__search`, and for a pattern such as `wiki__*`.
+pub fn server_in(name: &str) -> Option<&str> {
+    split_server(name).map(|(server, _)| server)
+}
+
+pub(crate) fn split_server(name: &str) -> Option<(&str, &str)> {
+    bare_name(name).split_once(SEPARATOR)
+}
+
+pub(crate) fn is_full(name: &str) -> bool {
+    name.starts_with(PREFIX)
+}
+
+/// How the full names of all of a server's rows start.
+pub(crate) fn prefix_of(server: &str) -> String {
+    format!("{PREFIX}{server}{SEPARATOR}")
+}
+
+/// What is left of the upstream's name in one that was shortened.
+pub(crate) fn without_hash(name: &str) -> Option<&str> {
+    let (start, hash) = name.rsplit_once('_')?;
+    (hash.len() == HASH_LENGTH && hash.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        .then_some(start)
+}
 
 /// Something that tool rules decide about: a tool, or a server's resources or prompts.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -35,12 +79,12 @@ impl Tool {
 
     /// The row that stands for all of a server's resources.
     pub fn resources(server: &ServerName) -> Self {
-        Self::external(server, format!("{PREFIX}{server}__:resources"), None)
+        Self::external(server, prefix_of(server) + ":resources", None)
     }
 
     /// The row that stands for all of a server's prompts.
     pub fn prompts(server: &ServerName) -> Self {
-        Self::external(server, format!("{PREFIX}{server}__:prompts"), None)
+        Self::external(server, prefix_of(server) + ":prompts", None)
     }
 
     /// Names a server's tools, in the order given.
@@ -49,7 +93,7 @@ impl Tool {
     /// it stands always keeps it; one that would collide gets a hash of itself appended.
     pub fn of_server(server: &ServerName, raw_names: &[impl AsRef<str>]) -> Vec<Self> {
         let mut by_claim: Vec<_> = raw_names.iter().map(AsRef::as_ref).zip(0_usize..).collect();
-        let room = MAX_LISTED_NAME - server.len() - "__".len();
+        let room = MAX_LISTED_NAME - server.len() - SEPARATOR.len();
         by_claim
             .sort_by_cached_key(|&(raw, _)| (!raw.chars().all(is_legal), raw.len() > room, raw));
 
@@ -57,7 +101,7 @@ impl Tool {
         let mut named = Vec::with_capacity(raw_names.len());
         for (raw, position) in by_claim {
             let legal: String = raw.chars().map(|c| if is_legal(c) { c } else { '_' }).collect();
-            let plain = format!("{PREFIX}{server}__{legal}");
+            let plain = prefix_of(server) + &legal;
             let name = claim(&mut taken, &plain, raw, MAX_FULL_NAME);
             let limit = PREFIX.len() + MAX_LISTED_NAME;
             let short = (name.len() > limit).then(|| claim(&mut taken, &plain, raw, limit));
@@ -79,8 +123,7 @@ impl Tool {
 
     /// The name that MCP clients see.
     pub fn listed(&self) -> &str {
-        let name = self.short.as_deref().unwrap_or(&self.name);
-        name.strip_prefix(PREFIX).unwrap_or(name)
+        bare_name(self.short.as_deref().unwrap_or(&self.name))
     }
 
     /// The tag that `toolset:` rules test; `mcp` for everything external.
@@ -114,7 +157,7 @@ fn claim(taken: &mut HashSet<String>, plain: &str, raw: &str, limit: usize) -> S
     let mut digest = Sha256::digest(raw);
     while name.len() > limit || taken.contains(&name) {
         let hash = u32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]]) >> 8;
-        let suffix = format!("_{hash:06x}");
+        let suffix = format!("_{hash:0HASH_LENGTH$x}");
         name = format!("{}{suffix}", &plain[..plain.len().min(limit - suffix.len())]);
         digest = Sha256::digest(digest);
     }

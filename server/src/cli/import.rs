@@ -28,7 +28,7 @@ pub(super) struct Import {
 /// Who gets a new server.
 #[derive(Args)]
 pub(super) struct Grant {
-    /// Give it to this agent and deny it to the others (may be repeated) [default: each agent's rules decide]
+    /// Give it to this agent alone, whichever come later (may be repeated) [default: each agent's rules decide]
     #[arg(long = "agent", value_name = "AGENT")]
     agents: Option<Vec<String>>,
 }

@@ -5,7 +5,8 @@ use std::{env, fs, io, path::PathBuf, process::Command};
 use anyhow::{Context, Result, bail, ensure};
 use clap::Subcommand;
 use somahub_api::{
-    Admin, Draft, Enabled, ErrorKind, Secret, ServerEntry, ServerState, Source, TryServer,
+    Admin, Draft, Enabled, ErrorKind, Secret, ServerEntry, ServerState, SettleRules, Source,
+    TryServer,
 };
 
 use super::{
@@ -53,6 +54,14 @@ Examples:
     Disable { name: String },
     /// Take a server out of the config, and drop its logins
     Remove { name: String },
+    /// Carry agents' rules over to a server that was renamed, so that it is no longer held back
+    Carry {
+        /// Its new name
+        name: String,
+        /// Remove the old rules instead
+        #[arg(long)]
+        drop: bool,
+    },
     /// Set a ${VARIABLE} in the env file; the value is read from stdin
     Secret { variable: String },
 }
@@ -90,6 +99,11 @@ pub(super) async fn run(verb: Verb, admin: &dyn Admin, out: Output) -> Result<()
         }
         Verb::Remove { name } => {
             out.done(&admin.remove_server(name.clone()).await?, format!("Removed {name}."))
+        }
+        Verb::Carry { name, drop } => {
+            let done = admin.settle_rules(name.clone(), SettleRules { drop }).await?;
+            let verb = if drop { "Dropped the old rules for" } else { "Carried the rules over to" };
+            out.done(&done, format!("{verb} {name}."))
         }
         Verb::Secret { variable } => {
             let value = input::secret(&format!("Value of {variable}: "))?;

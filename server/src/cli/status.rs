@@ -14,6 +14,9 @@ pub(super) async fn overview(admin: &dyn Admin, out: Output) -> Result<()> {
     if let Some(problem) = &status.config_problem {
         out.note(&format!("The last good config is still in effect. {problem}"));
     }
+    for held in status.servers.values().filter_map(|server| server.held_back.as_ref()) {
+        out.note(&held.message);
+    }
     out.show(&status, |status| {
         let mut servers: Vec<_> = status.servers.iter().collect();
         servers.sort_by_key(|(_, server)| server.state);
@@ -48,6 +51,7 @@ pub(super) async fn detail(admin: &dyn Admin, out: Output, server: String) -> Re
             section("Protocol", detail.protocol.as_deref().unwrap_or_default()),
             section("Sandbox", sandbox(&status)),
             section("Agents that use it", &status.affected_agents.join(", ")),
+            section("Held back", status.held_back.as_ref().map_or("", |held| &held.message)),
             section("Warnings", &detail.warnings.join("\n")),
             section("Skipped tools", &notes(&detail.skipped)),
             section("Repaired schemas", &notes(&detail.repairs)),

@@ -13,6 +13,7 @@ mod site;
 
 use std::{
     io::{self, ErrorKind, IsTerminal},
+    pin::pin,
     sync::Arc,
     time::Duration,
 };
@@ -81,7 +82,7 @@ pub(crate) struct Server {
 impl Server {
     /// Whatever can fail comes before the hub is opened, which starts its servers.
     pub(crate) async fn open(home: Home, arguments: Arguments) -> Result<Self> {
-        let lock = match local::claim(&home).await? {
+        let mut lock = match local::claim(&home).await? {
             Holder::Us(lock) => lock,
             Holder::Hub { url } => bail!(
                 "a hub is already running in {}, at {url}; a second one needs its own --home",
@@ -103,7 +104,9 @@ impl Server {
         let admin = AdminService::new(hub.clone());
         admin.count_tokens_with(program, ["count-tokens"]);
         admin.set_url(site.public_url.clone());
-        lock.announce(&site.local_url)?;
+        if let Err(error) = lock.announce(&site.local_url) {
+            tracing::warn!(%error, "commands cannot find this hub until that can be written");
+        }
         say(&format!("somahub is listening on {}", site.local_url));
         Ok(Self { hub, admin, site, listener, tls, stop, lock })
     }
@@ -114,14 +117,18 @@ impl Server {
 
     /// Serves until SIGTERM or SIGINT, then lets the calls in flight finish.
     pub(crate) async fn run(self) -> Result<()> {
-        let Self { hub, admin, site, listener, tls, mut stop, lock: _lock } = self;
+        let Self { hub, admin, site, listener, tls, mut stop, lock } = self;
+        let mut home_lost = pin!(keep_up(lock));
         let front = Arc::new(Front::new(hub.clone(), admin, site));
         let closing = CancellationToken::new();
         let service = Arc::clone(&front).into_service();
         let mut connections =
             tokio::spawn(net::serve(listener, tls, service, closing.clone().cancelled_owned()));
 
-        stop.next().await;
+        tokio::select! {
+            _ = stop.next() => {}
+            lost = &mut home_lost => return Err(lost),
+        }
         tracing::info!("stopping once the calls in flight have finished");
         closing.cancel();
         front.end_streams();
@@ -137,7 +144,18 @@ impl Server {
         };
         tokio::select! {
             () = drained => Ok(()),
+            lost = home_lost => Err(lost),
             () = stop.insisted() => bail!("stopped without waiting for the calls in flight"),
+        }
+    }
+}
+
+/// Holds the home, and ends when that is no longer possible: another process may then open it.
+async fn keep_up(mut lock: HomeLock) -> anyhow::Error {
+    loop {
+        tokio::time::sleep(HomeLock::UPKEEP).await;
+        if let Err(error) = lock.keep_up() {
+            return anyhow!(error).context("stopped, since the home is gone");
         }
     }
 }

@@ -7,6 +7,7 @@ mod bridge;
 mod cli;
 mod confinement;
 mod demo;
+mod home;
 mod lifecycle;
 mod mcp;
 mod network;

@@ -75,7 +75,7 @@ records! {
         pub source: Source,
         /// The drafts to add, by name. Without it, all of them.
         pub only: Option<Vec<String>>,
-        /// The agents that get them; the others are denied first. Without it, no agent's file changes.
+        /// The only agents that get them, written as their `agents`. Without it, each agent's rules decide.
         pub agents: Option<Vec<String>>,
     }
 

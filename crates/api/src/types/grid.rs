@@ -64,6 +64,8 @@ records! {
         pub tool_patterns: Vec<String>,
         /// Likewise for its skills.
         pub skill_patterns: Vec<String>,
+        /// The agents whose file is this one too, through a link. The column is then read-only.
+        pub shared_with: Vec<String>,
         /// Why its file is not in effect. The whole column is then read-only.
         pub broken: Option<Problem>,
         /// Rules that do nothing, and lists too long for a model provider.

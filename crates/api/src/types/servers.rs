@@ -9,7 +9,7 @@ records! {
         pub enabled: bool,
         pub servers: BTreeMap<String, ServerStatus>,
         pub search: SearchStatus,
-        /// Why `config.yaml` as a whole is not in effect, if it is not.
+        /// Why `config.yaml` as a whole is not in effect, or else any file that could not be read.
         pub config_problem: Option<Problem>,
         /// The hub's clock, to count down by.
         pub now: Millis,
@@ -38,8 +38,29 @@ records! {
         pub affected_agents: Vec<String>,
         /// Variables that its entry needs and nothing sets. `set_secret` mends this.
         pub missing_variables: Vec<String>,
+        /// Its entry's `agents`: the only ones that may have it.
+        pub agents: Option<Vec<String>>,
+        /// Present while it is kept from agents whose rules were not written for it.
+        pub held_back: Option<HeldBack>,
         /// Whether `start_login` would help.
         pub can_log_in: bool,
+    }
+
+    pub struct HeldBack {
+        /// The name in their rules.
+        pub was: String,
+        /// It had that name. Otherwise it has the name of an earlier server, whose allow rules are left.
+        pub renamed: bool,
+        pub agents: Vec<String>,
+        /// All this in words, with the command that ends it.
+        pub message: String,
+    }
+
+    #[serde(deny_unknown_fields)]
+    pub struct SettleRules {
+        /// Removes the old rules, where otherwise they apply to this server from now on.
+        #[serde(default)]
+        pub drop: bool,
     }
 
     pub struct SearchStatus {
@@ -95,7 +116,7 @@ records! {
 
     #[serde(deny_unknown_fields)]
     pub struct ServerEntry {
-        /// The entry as YAML. A secret written in the file reads like `HIDDEN_SECRET_001`; left so, it keeps its value.
+        /// The entry as YAML, with its comments. A secret written in the file reads like `HIDDEN_SECRET_001`; left so, it keeps its value.
         pub yaml: String,
         /// Of the entry when it was read. Send it back unchanged.
         pub version: String,

@@ -9,18 +9,15 @@ use std::{
 use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value as Json};
-use somahub_policy::{GuardRule, Kind, Lint, List, Lists, Otherwise, Rules};
+use somahub_policy::{Finding, GuardRule, Kind, Lint, List, Lists, Otherwise, Rules};
 
 use crate::{
-    Cause, Problem, schema, text,
+    Cause, Problem, schema, somora, text,
     yaml::{
         self, Node,
         de::{Reader, Stray},
     },
 };
-
-const SOMORA_KEYS: &str = "a2a agentLoop dreams fallback imageReview model rem resources sampling \
-    steering thinking voice";
 
 /// What one agent may see and do.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -135,7 +132,7 @@ pub struct AgentFile {
     pub workspace: Option<PathBuf>,
     /// Files can be kept from such a workspace one by one, but commands cannot.
     pub workspace_holds_home: bool,
-    /// somora's switch of that name, which is only passed on.
+    /// Another program's switch, which is only passed on.
     pub steering: bool,
     /// What is wrong without breaking the file. A guard that does not compile is an error here.
     pub warnings: Vec<Problem>,
@@ -187,11 +184,12 @@ impl AgentFile {
             keep_listed: texts(written.keep_listed),
             hub_tools: written.hub_tools,
             workspace: written.workspace.path.map(|path| text::resolve(home, path)),
-            steering: root.at(&["steering"]).is_some_and(|node| node.to_json() == true),
+            steering: somora::steering(root),
             warnings: reader.into_warnings(),
             skills_is_list,
             ..Self::default()
         };
+        somora::clear_debris(&mut loaded.rules);
         loaded.note_places(root)?;
         loaded.fit_workspace(root, home);
         Ok(loaded)
@@ -247,15 +245,15 @@ impl AgentFile {
     pub fn explain(&self, lint: &Lint) -> Problem {
         let line = self.lines.get(&(lint.list, lint.entry.clone())).copied();
         let problem = Cause::Rule(Box::new(lint.clone())).into_problem().in_file(&self.file);
-        Problem { line, ..problem.into_warning() }
+        let is_exception = matches!(lint.finding, Finding::Overruled { is_group: true, .. });
+        let suggestion = is_exception.then(|| somora::ON_EXCEPTION.to_owned());
+        Problem { line, suggestion, ..problem.into_warning() }
     }
 }
 
 fn stray_key(section: &str, key: &str) -> Stray {
     match (section, &*key.to_lowercase()) {
-        ("", _) if key.starts_with("x-") || SOMORA_KEYS.split(' ').any(|k| k == key) => {
-            Stray::Foreign
-        }
+        ("", _) if key.starts_with("x-") || somora::owns_agent_key(key) => Stray::Foreign,
         // These lost their indentation, or gained some.
         ("" | "workspace", "deny") => Stray::Means("tools.deny"),
         ("" | "workspace", "allow") => Stray::Means("tools.allow"),

@@ -2,21 +2,23 @@
 
 pub(crate) mod file;
 
-use std::{fs, io, path::Path};
+use std::collections::HashMap;
 
 use somahub_policy::AgentName;
 
 pub use file::AgentFile;
 
-use crate::{Cause, Home, Problem, text, yaml};
+use crate::{Cause, Home, Problem, yaml};
 
+pub(crate) const AGENTS: &str = "agents";
 pub(crate) const RULES_FILE: &str = "agent.yaml";
 pub(crate) const PROFILE_FILE: &str = "AGENTS.md";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Agent {
     pub name: AgentName,
-    pub profile: Profile,
+    /// An error only if the system failed to read it.
+    pub profile: Result<Profile, Problem>,
     /// An agent whose file is broken must keep its last good rules, or get nothing.
     pub file: Result<AgentFile, Problem>,
 }
@@ -32,8 +34,8 @@ pub struct Profile {
 
 impl Profile {
     /// This only decorates an agent, so a broken file just says nothing.
-    fn load(path: &Path) -> Option<Self> {
-        let (front, _) = yaml::front_matter(&text::read(path).ok()??).ok()?;
+    fn parse(source: &str) -> Option<Self> {
+        let (front, _) = yaml::front_matter(source).ok()?;
         let field = |key| {
             let value = front.at(&[key]).filter(|value| !value.is_null())?;
             Some(value.text()?.trim().to_owned())
@@ -43,19 +45,35 @@ impl Profile {
     }
 }
 
+pub(crate) fn folder(agent: &str) -> String {
+    format!("{AGENTS}/{agent}")
+}
+
+pub(crate) fn rules_file(agent: &str) -> String {
+    format!("{}/{RULES_FILE}", folder(agent))
+}
+
+pub(crate) fn profile_file(agent: &str) -> String {
+    format!("{}/{PROFILE_FILE}", folder(agent))
+}
+
 impl Home {
     /// In alphabetical order.
     pub fn agent_names(&self) -> Result<Vec<AgentName>, Problem> {
-        let names = subfolders(&self.agents_dir())?.into_iter();
+        let names = self.documents.folders(AGENTS)?.into_iter();
         let names = names.filter_map(|name| AgentName::parse(&name).ok());
-        Ok(names.filter(|name| holds_agent(&self.agent_dir(name))).collect())
+        Ok(names.filter(|name| self.may_hold_agent(name)).collect())
     }
 
     pub fn agent(&self, name: &AgentName) -> Option<Agent> {
-        let folder = self.agent_dir(name);
-        holds_agent(&folder).then(|| Agent {
+        self.may_hold_agent(name).then(|| Agent {
             name: name.clone(),
-            profile: Profile::load(&folder.join(PROFILE_FILE)).unwrap_or_default(),
+            profile: match self.read(&profile_file(name)) {
+                Err(problem) if problem.is_failed_read() => Err(problem),
+                read => {
+                    Ok(read.ok().flatten().and_then(|it| Profile::parse(&it)).unwrap_or_default())
+                }
+            },
             file: self
                 .agent_source(name)
                 .and_then(|source| AgentFile::parse(&source, &self.agent_file(name), self.root())),
@@ -63,34 +81,45 @@ impl Home {
     }
 
     fn agent_source(&self, name: &AgentName) -> Result<String, Problem> {
-        match text::read(&self.agent_file(name))? {
+        match self.read(&rules_file(name))? {
             Some(source) => Ok(source),
-            None => misnamed_rules(&self.agent_dir(name)).map_or(Ok(String::new()), Err),
+            None => self.refuse_misnamed_rules(name).map(|()| String::new()),
         }
     }
-}
 
-/// Rules under a name that is nearly right, which must not pass for an agent without rules.
-pub(crate) fn misnamed_rules(folder: &Path) -> Option<Problem> {
-    let mut names = ["agent.yml", "agents.yaml", "Agent.yaml", "agent.yaml.txt"].into_iter();
-    let misnamed = names.find_map(|name| Some(folder.join(name)).filter(|path| path.exists()))?;
-    let problem = Cause::Syntax("is not read under this name".into()).into_problem();
-    Some(problem.in_file(&misnamed).suggest("rename it to agent.yaml"))
-}
+    /// A folder that cannot be looked into has not lost its agent.
+    pub(crate) fn may_hold_agent(&self, name: &str) -> bool {
+        [rules_file(name), profile_file(name)]
+            .iter()
+            .any(|it| self.documents.exists(it) != Ok(false))
+    }
 
-pub(crate) fn holds_agent(folder: &Path) -> bool {
-    [RULES_FILE, PROFILE_FILE].iter().any(|file| folder.join(file).symlink_metadata().is_ok())
-}
+    /// Rules under a name that is nearly right must not pass for an agent without rules.
+    pub(crate) fn refuse_misnamed_rules(&self, agent: &str) -> Result<(), Problem> {
+        for name in ["agent.yml", "agents.yaml", "Agent.yaml", "agent.yaml.txt"] {
+            let misnamed = format!("{}/{name}", folder(agent));
+            if self.documents.exists(&misnamed)? {
+                let problem = Cause::Syntax("is not read under this name".into()).into_problem();
+                return Err(problem
+                    .in_file(&self.path(misnamed))
+                    .suggest("rename it to agent.yaml"));
+            }
+        }
+        Ok(())
+    }
 
-/// The sorted names of the folders in `parent`, but for hidden ones. A missing `parent` has none.
-pub(crate) fn subfolders(parent: &Path) -> Result<Vec<String>, Problem> {
-    let entries = match fs::read_dir(parent).and_then(Iterator::collect::<io::Result<Vec<_>>>) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-        entries => entries.map_err(|error| Problem::unreadable(parent, &error))?,
-    };
-    let folders = entries.iter().filter(|entry| entry.path().is_dir());
-    let names = folders.map(|entry| entry.file_name().to_string_lossy().into_owned());
-    let mut names: Vec<_> = names.filter(|name| !name.starts_with('.')).collect();
-    names.sort();
-    Ok(names)
+    /// For each agent that shares its `agent.yaml` through a link, the others that have it.
+    pub fn shared_rules(&self) -> Result<HashMap<AgentName, Vec<AgentName>>, Problem> {
+        let mut by_file = HashMap::<_, Vec<_>>::new();
+        for name in self.agent_names()? {
+            if let Some(file) = self.documents.identity(&rules_file(&name)) {
+                by_file.entry(file).or_default().push(name);
+            }
+        }
+        let sharing = by_file.values().filter(|all| all.len() > 1).flat_map(|all| {
+            let others = |name| all.iter().filter(move |other| *other != name).cloned().collect();
+            all.iter().map(move |name| (name.clone(), others(name)))
+        });
+        Ok(sharing.collect())
+    }
 }

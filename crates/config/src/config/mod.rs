@@ -14,20 +14,14 @@ use somahub_policy::ServerName;
 use crate::{
     Audit, Auth, Cause, Env, Exec, Feedback, Home, Http, Listener, Problem, Search, Server,
     ServerEntry, SkillSettings, Telemetry, Transport, Web,
-    env::REFERENCE,
-    secret, server, text,
+    home::CONFIG_FILE,
+    masks::Masks,
+    secret, server, somora, text,
     yaml::{
         self, Entry, Node,
         de::{Reader, Stray},
-        render,
     },
 };
-
-/// The top-level keys that are somora's alone.
-const SOMORA_KEYS: &str = "a2a agentLoop attachments browser claudeCli codexCli compaction \
-    decisions engineWatchdog external fallback imageGen lsp memory mobile obsidian projects \
-    promptBudgets providers realtimeVoice rem resources sentinel sse stt subagents thinkingContent \
-    tmux toolCatalog tts tui updateCheck videoGen vision wiki workspace";
 
 /// The settings of a somahub home.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -69,7 +63,7 @@ pub struct Config {
     pub exec: Option<Exec>,
     pub skills: SkillSettings,
     pub(crate) file: PathBuf,
-    /// The whole file, somora's keys included.
+    /// The whole file, other programs' keys included.
     pub(crate) written: Json,
     /// The line and the content of every server's entry.
     entries: IndexMap<String, (usize, Json)>,
@@ -80,7 +74,7 @@ impl Home {
     pub fn config(&self) -> Result<Config, Problem> {
         let file = self.config_file();
         let missing = || Problem::unreadable(&file, &std::io::ErrorKind::NotFound.into());
-        Config::parse(&text::read(&file)?.ok_or_else(missing)?, &file)
+        Config::parse(&self.read(CONFIG_FILE)?.ok_or_else(missing)?, &file)
     }
 }
 
@@ -120,7 +114,7 @@ impl Config {
         config.servers.reserve(sections.mcp.servers.len());
         entries.for_each(|entry| config.add_server(entry, &reader));
         config.warnings = reader.into_warnings();
-        config.warnings.extend(idle_somora_keys(root));
+        config.warnings.extend(somora::idle_keys(root));
         Ok(config)
     }
 
@@ -174,23 +168,18 @@ impl Config {
         self.entries.get(server).map(|(_, entry)| entry)
     }
 
-    /// A server's entry as YAML, for a person to edit. See [`Config::entry_secrets`].
-    pub fn entry_yaml(&self, server: &str) -> Option<String> {
-        self.entry(server).map(render::document)
+    /// The entries whose `agents` names this one, the parked ones too.
+    pub fn servers_naming(&self, agent: &str) -> impl Iterator<Item = &str> {
+        self.server_names().filter(move |server| {
+            let names = self.entry(server).and_then(|entry| entry["agents"].as_array());
+            names.is_some_and(|names| names.iter().any(|name| name == agent))
+        })
     }
 
-    /// The secrets that are written out in a server's entry, a parked one too, longest first.
-    pub fn entry_secrets(&self, server: &str) -> Vec<String> {
-        let mut found = Vec::new();
-        secret::walk("", self.entry(server).unwrap_or(&Json::Null), &mut |place, template| {
-            let text = Env::default().fill(template);
-            let spots = secret::spots(place, &text).into_iter();
-            found.extend(spots.map(|spot| text[spot.range].to_owned()));
-        });
-        found.retain(|secret| secret.len() >= 4 && !REFERENCE.is_match(secret));
-        found.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
-        found.dedup();
-        found
+    /// Replaces the secrets that are written in a server's entry, in any text.
+    pub fn masker(&self, server: &str) -> impl FnMut(&str) -> String + use<> {
+        let mut masks = Masks::of(self.entry(server).unwrap_or(&Json::Null));
+        move |text| masks.hide_in_text(text)
     }
 
     /// A warning on the line where `server` is defined.
@@ -255,33 +244,12 @@ fn place(cause: Cause, node: &Node, path: &str, node_line: usize) -> Problem {
     Cause::invalid(if path.is_empty() { key } else { format!("{path}.{key}") }, reason).at(line)
 }
 
-/// Settings that somora obeys, where a user would otherwise think that we do too.
-fn idle_somora_keys(root: &Node) -> impl Iterator<Item = Problem> {
-    let is_off = |node: &Node| matches!(node.text(), Some("off" | "false"));
-    let keys = [
-        ("server.auth", true, "somahub always asks for a token"),
-        ("server.tls.renew", false, "renew the certificate yourself, and it is picked up"),
-        ("workspace.default", false, "an agent has file tools only with its own `workspace.path`"),
-        ("web.fetchAllowPrivate", false, "private addresses are always refused"),
-    ];
-    keys.into_iter().filter_map(move |(key, when_off, instead)| {
-        let node = root.at(&key.split('.').collect::<Vec<_>>())?;
-        let cause = Cause::invalid(key, format!("has no effect: {instead}"));
-        (is_off(node) == when_off).then(|| cause.at(node.line).into_warning())
-    })
-}
-
 fn stray_key(section: &str, key: &str) -> Stray {
     match (section, key) {
         ("", "mcpServers" | "mcp_servers" | "servers") => Stray::Means("mcp.servers"),
         ("", "port") => Stray::Means("server.port"),
-        ("", _) if key.starts_with("x-") || SOMORA_KEYS.split(' ').any(|k| k == key) => {
-            Stray::Foreign
-        }
-        ("server", "auth" | "resumeAfterRestart")
-        | ("server.tls", "renew")
-        | ("skills", "envScoping" | "maxSkillsInPrompt" | "maxPromptChars")
-        | ("web", "fetchAllowPrivate") => Stray::Foreign,
+        ("", _) if key.starts_with("x-") => Stray::Foreign,
+        _ if somora::owns_config_key(section, key) => Stray::Foreign,
         ("web" | "exec", "enabled") => Stray::Forbidden,
         _ if section.starts_with("mcp.servers.") => server::stray_key(section, key),
         _ => Stray::Unknown,

@@ -1,38 +1,42 @@
-//! Edits of an agent's files: clicks, switches, and the agent's creation and removal.
+//! Edits of an agent's files: its lists, its switches, and the agent's creation and removal.
 
-use std::{fs, path::PathBuf};
+use std::path::PathBuf;
 
 use serde_json::json;
-use somahub_policy::{AgentName, ClickError, Kind, List, ListEdit, Policy};
+use somahub_policy::{AgentName, Edits, Gates, Kind, List, Policy, SwitchError};
 
 use super::{Change, EditError};
 use crate::{
     AgentFile, Home,
-    agent::{PROFILE_FILE, holds_agent, misnamed_rules},
-    home::create_folder,
+    agent::{folder, profile_file, rules_file},
     yaml::{self, render, splice},
 };
 
 impl Home {
-    /// Writes the edits that `click` makes of the agent's rules as they are on disk right now.
-    pub fn click(
+    /// Writes the lists that `plan` makes of the agent's rules as they are right now, behind `gates`.
+    /// What it plans for servers is left to [`Home::join_servers`] and [`Home::leave_servers`].
+    pub fn edit_rules(
         &self,
         agent: &AgentName,
-        mut click: impl FnMut(&Policy) -> Result<Vec<ListEdit>, ClickError>,
-    ) -> Result<Change, EditError> {
-        self.edit_agent(agent, |source, file| {
+        gates: &Gates,
+        mut plan: impl FnMut(&Policy) -> Result<Edits, SwitchError>,
+    ) -> Result<(Change, Edits), EditError> {
+        let mut edits = Edits::default();
+        let change = self.edit_own_file(agent, |source, file| {
+            edits = plan(&Policy::new(file.rules.clone()).behind(gates.clone()))?;
             let mut source = source.to_owned();
-            for edit in click(&Policy::new(file.rules.clone()))? {
+            for edit in edits.lists.values() {
                 let path = file.path_of(edit.list);
                 source = splice::append(&source, path, &edit.add)?;
                 source = withdraw(&source, edit.list, path, &edit.remove)?;
             }
             Ok(source)
-        })
+        })?;
+        Ok((change, edits))
     }
 
     pub fn set_tool_search(&self, agent: &AgentName, on: bool) -> Result<Change, EditError> {
-        self.edit_agent(agent, |source, file| {
+        self.edit_own_file(agent, |source, file| {
             if file.tool_search == on {
                 Ok(source.to_owned())
             } else {
@@ -41,24 +45,41 @@ impl Home {
         })
     }
 
-    /// A broken file is never edited, and no edit leaves one.
-    fn edit_agent(
+    /// For an edit that is meant for this agent alone.
+    fn edit_own_file(
         &self,
         agent: &AgentName,
         mut rewrite: impl FnMut(&str, &AgentFile) -> Result<String, EditError>,
     ) -> Result<Change, EditError> {
-        let (folder, path) = (self.agent_dir(agent), self.agent_file(agent));
-        if !holds_agent(&folder) {
-            return Err(EditError::NoSuchAgent(agent.clone()));
+        self.edit_agent(agent, |source, file| {
+            let edited = rewrite(source, file)?;
+            if edited != source {
+                refuse_shared(agent, self.shared_rules()?.remove(agent).unwrap_or_default())?;
+            }
+            Ok(edited)
+        })
+    }
+
+    /// A broken file is never edited, and no edit leaves one.
+    pub(super) fn edit_agent(
+        &self,
+        agent: &AgentName,
+        mut rewrite: impl FnMut(&str, &AgentFile) -> Result<String, EditError>,
+    ) -> Result<Change, EditError> {
+        let (document, path) = (rules_file(agent), self.agent_file(agent));
+        self.require_agent(agent)?;
+        if !self.documents.exists(&document)? {
+            self.refuse_misnamed_rules(agent)?;
         }
-        if let Some(problem) = misnamed_rules(&folder).filter(|_| !path.exists()) {
-            return Err(problem.into());
-        }
-        self.edit(&path, |source| {
+        self.edit(&document, |source| {
             let edited = rewrite(source, &AgentFile::parse(source, &path, self.root())?)?;
             AgentFile::parse(&edited, &path, self.root())?;
             Ok(edited)
         })
+    }
+
+    fn require_agent(&self, name: &AgentName) -> Result<(), EditError> {
+        if self.may_hold_agent(name) { Ok(()) } else { Err(EditError::NoSuchAgent(name.clone())) }
     }
 
     pub fn create_agent(
@@ -67,44 +88,42 @@ impl Home {
         kind: Kind,
         description: Option<&str>,
     ) -> Result<(), EditError> {
-        let folder = self.agent_dir(name);
         let rules =
             format!("{}kind: {}\n", include_str!("../../data/starter-agent.yaml"), kind.as_str());
-        create_folder(&folder).map_err(EditError::at(&folder))?;
         // The rules come first: with only a profile, a builder would be a chat agent.
-        if holds_agent(&folder) || !self.create_file(&self.agent_file(name), &rules)? {
+        if self.may_hold_agent(name) || !self.create_document(&rules_file(name), &rules)? {
             return Err(EditError::Exists(name.to_string()));
         }
         let front_matter = description.filter(|text| !text.trim().is_empty()).map(|text| {
             format!("---\ndescription: {}\n---\n\n", render::flow(&json!(text.trim())))
         });
-        // somora knows an agent by this file.
         let profile = format!("{}# {name}\n", front_matter.unwrap_or_default());
-        self.create_file(&folder.join(PROFILE_FILE), &profile).map(drop)
+        self.create_document(&profile_file(name), &profile).map(drop)
     }
 
-    /// Moves the agent's folder into `removed-agents/`, and says where. In a somora home it holds
-    /// the agent's memory and sessions, which are not ours to delete.
+    /// Moves the agent's folder into `removed-agents/`, and says where. It may hold another
+    /// program's memory and sessions, which are not ours to delete.
     pub fn remove_agent(&self, name: &AgentName) -> Result<PathBuf, EditError> {
-        let (folder, bin) = (self.agent_dir(name), self.path("removed-agents"));
-        if !holds_agent(&folder) {
-            return Err(EditError::NoSuchAgent(name.clone()));
-        }
-        let mut place = bin.join(name.as_str());
+        self.require_agent(name)?;
+        let mut others = self.agent_names()?;
+        others.retain(|it| it != name && self.documents.is_held_in(&rules_file(it), &folder(name)));
+        refuse_shared(name, others)?;
+        let mut place = format!("removed-agents/{name}");
         for number in 2.. {
-            if place.symlink_metadata().is_err() {
+            if self.documents.move_folder(&folder(name), &place)? {
                 break;
             }
-            place = bin.join(format!("{name}-{number}"));
+            place = format!("removed-agents/{name}-{number}");
         }
-        create_folder(&bin)
-            .and_then(|()| fs::rename(&folder, &place))
-            .map_err(EditError::at(&folder))?;
-        Ok(place)
+        Ok(self.path(place))
     }
 }
 
-/// Removes names from a list. Clicks write the `servers` block unasked, so it goes when it is left
+fn refuse_shared(agent: &AgentName, others: Vec<AgentName>) -> Result<(), EditError> {
+    if others.is_empty() { Ok(()) } else { Err(EditError::Shared { agent: agent.clone(), others }) }
+}
+
+/// Removes names from a list. Switches write the `servers` block unasked, so it goes when it is left
 /// empty, and hiding and showing a server's last tool gives back the same file.
 fn withdraw(
     source: &str,

@@ -1,24 +1,61 @@
 //! Edits of `config.yaml` and of the env file.
 
 use serde_json::Value as Json;
+use somahub_policy::AgentName;
 
 use super::{Change, EditError};
-use crate::{Config, Home, env, import::NewServer, yaml::splice};
+use crate::{
+    Config, Home, env,
+    home::CONFIG_FILE,
+    import::{NewServer, Secrets},
+    yaml::splice,
+};
 
 impl Home {
     /// Adds the entry, after its secrets have gone to the env file.
     pub fn add_server(&self, server: &NewServer) -> Result<Change, EditError> {
-        self.save_server(server, |source, config| match config.entry(&server.name) {
-            Some(_) => Err(EditError::Exists(server.name.to_string())),
-            None => splice::set(source, &["mcp", "servers", &server.name], server.entry.to_json()),
+        let add = |source: &str, config: &Config| {
+            if config.entry(&server.name).is_some() {
+                return Err(EditError::Exists(server.name.to_string()));
+            }
+            let path = ["mcp", "servers", &server.name];
+            let edited = splice::set(source, &path, server.entry.to_json())?;
+            let mut parked = Config::parse(&edited, &self.config_file())?.parked;
+            parked.shift_remove(server.name.as_str()).map_or(Ok(edited), |it| Err(it.into()))
+        };
+        // A trial run, so that a refused entry leaves no secret behind.
+        self.edit_config(|source, config| add(source, config).map(|_| source.to_owned()))?;
+        self.add_secrets(&server.secrets)?;
+        self.edit_config(add)
+    }
+
+    /// Adds the agent to the `agents` of those of these servers that have such a list.
+    pub fn join_servers(
+        &self,
+        agent: &AgentName,
+        servers: &[impl AsRef<str>],
+    ) -> Result<Change, EditError> {
+        self.edit_config(|source, config| {
+            servers.iter().map(AsRef::as_ref).try_fold(source.to_owned(), |source, server| {
+                let has_list = existing(config, server)?.get("agents").is_some();
+                if !has_list || config.servers_naming(agent).any(|naming| naming == server) {
+                    return Ok(source);
+                }
+                splice::append(&source, &agents_of(server), &[agent.to_string()])
+            })
         })
     }
 
-    /// Makes an entry say what `server` does. Keys that stay the same keep their comments.
-    pub fn replace_server(&self, server: &NewServer) -> Result<Change, EditError> {
-        self.save_server(server, |source, config| {
-            let old = existing(config, &server.name)?;
-            reconcile(source, &["mcp", "servers", &server.name], old, &server.written())
+    /// Takes the agent out of these servers' `agents`.
+    pub fn leave_servers(
+        &self,
+        agent: &AgentName,
+        servers: &[impl AsRef<str>],
+    ) -> Result<Change, EditError> {
+        self.edit_config(|source, _| {
+            servers.iter().try_fold(source.to_owned(), |source, server| {
+                splice::withdraw(&source, &agents_of(server.as_ref()), &[agent.to_string()])
+            })
         })
     }
 
@@ -50,51 +87,30 @@ impl Home {
 
     /// Sets a variable in `somahub.env`.
     pub fn set_env(&self, name: &str, value: &str) -> Result<Change, EditError> {
-        let [.., ours] = env::FILES;
-        self.edit(&self.path(ours), |source| env::file::set(source, name, value))
+        self.edit(env::OWN_FILE, |source| env::file::set(source, name, value))
     }
 
-    fn save_server(
-        &self,
-        server: &NewServer,
-        rewrite: impl Fn(&str, &Config) -> Result<String, EditError>,
-    ) -> Result<Change, EditError> {
-        let path = self.config_file();
-        let checked = |source: &str, config: &Config| {
-            let edited = rewrite(source, config)?;
-            match Config::parse(&edited, &path)?.parked.shift_remove(server.name.as_str()) {
-                Some(problem) => Err(EditError::Broken(problem)),
-                None => Ok(edited),
-            }
-        };
-        // A trial run, so that a refused entry leaves no secret behind.
-        self.edit_config(|source, config| checked(source, config).map(|_| source.to_owned()))?;
-        self.add_secrets(server)?;
-        self.edit_config(checked)
-    }
-
-    /// Never replaces a value, which another server may have taken since `server` was planned.
-    fn add_secrets(&self, server: &NewServer) -> Result<(), EditError> {
-        let [.., ours] = env::FILES;
+    /// Never replaces a value, which another server may have taken since these were planned.
+    pub(super) fn add_secrets(&self, secrets: &Secrets) -> Result<(), EditError> {
         let add = |source: &str| {
             let env = self.env();
-            server.secrets.iter().try_fold(source.to_owned(), |source, (name, value)| {
+            secrets.iter().try_fold(source.to_owned(), |source, (name, value)| {
                 match env.get(name) {
                     Some(old) if old == value => Ok(source),
-                    Some(_) => Err(EditError::Stale(self.path(ours))),
+                    Some(_) => Err(self.stale(env::OWN_FILE)),
                     None => env::file::set(&source, name, value),
                 }
             })
         };
-        if server.secrets.is_empty() { Ok(()) } else { self.edit(&self.path(ours), add).map(drop) }
+        if secrets.is_empty() { Ok(()) } else { self.edit(env::OWN_FILE, add).map(drop) }
     }
 
-    fn edit_config(
+    pub(super) fn edit_config(
         &self,
-        rewrite: impl Fn(&str, &Config) -> Result<String, EditError>,
+        mut rewrite: impl FnMut(&str, &Config) -> Result<String, EditError>,
     ) -> Result<Change, EditError> {
         let path = self.config_file();
-        self.edit(&path, |source| {
+        self.edit(CONFIG_FILE, |source| {
             let edited = rewrite(source, &Config::parse(source, &path)?)?;
             Config::parse(&edited, &path)?;
             Ok(edited)
@@ -102,24 +118,10 @@ impl Home {
     }
 }
 
-fn existing<'c>(config: &'c Config, name: &str) -> Result<&'c Json, EditError> {
-    config.entry(name).ok_or_else(|| EditError::NoSuchServer(name.to_owned()))
+fn agents_of(server: &str) -> [&str; 4] {
+    ["mcp", "servers", server, "agents"]
 }
 
-/// Turns `old`, at `path`, into `new` by changing only the keys that differ.
-fn reconcile(source: &str, path: &[&str], old: &Json, new: &Json) -> Result<String, EditError> {
-    let (Json::Object(old), Json::Object(new)) = (old, new) else {
-        return splice::set(source, path, new.clone());
-    };
-    let mut source = source.to_owned();
-    for (key, value) in new {
-        let old = old.get(key).unwrap_or(&Json::Null);
-        if old != value {
-            source = reconcile(&source, &[path, &[key]].concat(), old, value)?;
-        }
-    }
-    for key in old.keys().filter(|key| !new.contains_key(*key)) {
-        source = splice::remove(&source, &[path, &[key]].concat())?;
-    }
-    Ok(source)
+pub(super) fn existing<'c>(config: &'c Config, name: &str) -> Result<&'c Json, EditError> {
+    config.entry(name).ok_or_else(|| EditError::NoSuchServer(name.to_owned()))
 }

@@ -3,14 +3,13 @@
 //! `$` and `\` are literal, so a secret can be pasted as it is. Only a value in a shell's `$'…'`
 //! has escapes, for a key of several lines.
 
-use std::{
-    borrow::Cow, collections::HashMap, ops::Range, os::unix::fs::PermissionsExt, path::Path,
-};
+use std::{borrow::Cow, collections::HashMap, ops::Range};
 
-use crate::{Cause, EditError, Problem, text};
+use crate::{Cause, EditError, Home, Problem, somora, text};
 
-pub(super) fn load(path: &Path) -> (Vec<(String, String)>, Vec<Problem>) {
-    let source = match text::read(path) {
+pub(super) fn load(home: &Home, document: &str) -> (Vec<(String, String)>, Vec<Problem>) {
+    let path = &home.path(document);
+    let source = match home.read(document) {
         Ok(source) => source.unwrap_or_default(),
         Err(problem) => return (Vec::new(), vec![problem]),
     };
@@ -21,10 +20,10 @@ pub(super) fn load(path: &Path) -> (Vec<(String, String)>, Vec<Problem>) {
             Ok(None) => {}
             Ok(Some(Assignment { name, value, .. })) => {
                 let first_line = *first_lines.entry(name).or_insert(number);
-                if first_line != number && path.ends_with(super::FILES[0]) {
+                if first_line != number && path.ends_with(somora::ENV_FILE) {
                     let repeated = Cause::RepeatedKey { key: name.into(), first_line };
                     let problem = repeated.at(number).in_file(path).into_warning();
-                    problems.push(problem.suggest("the last wins here, and the first in somora"));
+                    problems.push(problem.suggest(somora::ON_REPEATED_VARIABLE));
                 }
                 values.push((name.into(), value.into()));
             }
@@ -34,12 +33,7 @@ pub(super) fn load(path: &Path) -> (Vec<(String, String)>, Vec<Problem>) {
             }
         }
     }
-    let is_exposed =
-        |path: &Path, bits| path.metadata().is_ok_and(|m| m.permissions().mode() & bits != 0);
-    if !values.is_empty()
-        && is_exposed(path, 0o044)
-        && path.ancestors().skip(1).all(|dir| is_exposed(dir, 0o011))
-    {
+    if !values.is_empty() && home.documents.is_exposed(document) {
         let problem = Cause::Exposed.into_problem().in_file(path);
         problems.push(problem.suggest("run `chmod 600` on it").into_warning());
     }

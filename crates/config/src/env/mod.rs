@@ -2,18 +2,20 @@
 
 pub(crate) mod file;
 
-use std::{collections::BTreeMap, fmt, path::Path, sync::LazyLock};
+use std::{collections::BTreeMap, fmt, sync::LazyLock};
 
 use regex::{Captures, Regex};
 use somahub_policy::AgentName;
 
 use crate::{
-    Cause, Home, Problem,
+    Cause, Home, Problem, agent,
     secret::{self, Place},
+    somora,
 };
 
 /// The env files of a folder, in the order in which they are read. We write to the last.
-pub(crate) const FILES: [&str; 2] = ["somora.env", "somahub.env"];
+pub(crate) const FILES: [&str; 2] = [somora::ENV_FILE, OWN_FILE];
+pub(crate) const OWN_FILE: &str = "somahub.env";
 
 /// `${NAME}` or `${NAME:-default}`.
 pub(crate) static REFERENCE: LazyLock<Regex> =
@@ -47,14 +49,15 @@ impl Home {
         let real = std::env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         });
-        let mut env = Env::default().with_files(self.root());
+        let mut env = Env::default().with_files(self, "");
         env.values.extend(real);
         env
     }
 
     /// `shared`, under the agent's own env file. No other agent's file is ever read.
     pub fn agent_env(&self, shared: &Env, agent: &AgentName) -> Env {
-        Env { problems: Vec::new(), ..shared.clone() }.with_files(&self.agent_dir(agent))
+        Env { problems: Vec::new(), ..shared.clone() }
+            .with_files(self, &format!("{}/", agent::folder(agent)))
     }
 }
 
@@ -88,6 +91,13 @@ impl Env {
     /// Lines that were skipped, and files that could not be read.
     pub fn problems(&self) -> &[Problem] {
         &self.problems
+    }
+
+    /// This, unless a whole file could not be read. Then the values of `last` stay.
+    #[must_use]
+    pub fn or_last_good(self, last: &Self) -> Self {
+        let is_whole = !self.problems.iter().any(Problem::is_error);
+        if is_whole { self } else { Self { problems: self.problems, ..last.clone() } }
     }
 
     /// The first problem that may have cost a value.
@@ -130,9 +140,9 @@ impl Env {
         self.values.contains_key(name)
     }
 
-    fn with_files(self, folder: &Path) -> Self {
+    fn with_files(self, home: &Home, folder: &str) -> Self {
         FILES.iter().fold(self, |env, name| {
-            let (values, problems) = file::load(&folder.join(name));
+            let (values, problems) = file::load(home, &format!("{folder}{name}"));
             let mut env = env.with(values);
             env.problems.extend(problems);
             env

@@ -2,43 +2,36 @@
 
 use std::fs::File;
 
-use somahub_policy::{AgentName, Known, Policy};
+use somahub_policy::{AgentName, Known, Policy, nearest};
 
-use crate::{
-    Cause, Config, Env, Home, Instances, Problem,
-    agent::{holds_agent, misnamed_rules, subfolders},
-};
+use super::CONFIG_FILE;
+use crate::{Agent, Cause, Config, Env, Home, Instances, Problem, agent::AGENTS, somora};
 
 impl Home {
     /// The problems of all files, by file and line.
     pub fn check(&self) -> Vec<Problem> {
         let env = self.env();
         // A start writes the file if there is none.
-        let is_new = self.config_file().symlink_metadata().is_err();
+        let is_new = self.documents.exists(CONFIG_FILE) == Ok(false);
         let config = if is_new { Ok(Config::default()) } else { self.config() };
         let mut problems = env.problems().to_vec();
-        match &config {
-            Ok(config) => problems.extend(self.config_problems(config, &env)),
-            Err(problem) => problems.push(problem.clone()),
+        let config = config.map_err(|problem| problems.push(problem)).ok();
+        if self.path(somora::KEY_FILE).exists() {
+            problems.push(somora::unused_key_file().in_file(&self.path(somora::KEY_FILE)));
         }
-        let config = config.ok();
-        if self.path("server.key").exists() {
-            let unused =
-                Cause::Syntax("is somora's key, and is not accepted".into()).into_problem();
-            let unused = unused.in_file(&self.path("server.key")).into_warning();
-            problems.push(unused.suggest("send the token in admin.token"));
-        }
-
         let skills = self.skills(config.as_ref().unwrap_or(&Config::default()), &env);
-        let skill_names: Vec<_> = skills.skills.iter().map(|skill| skill.name.as_str()).collect();
-        let servers: Option<Vec<_>> = config.as_ref().map(|config| config.server_names().collect());
-        let known =
-            servers.as_ref().map(|servers| Known { tools: &[], skills: &skill_names, servers });
-        match subfolders(&self.agents_dir()) {
-            Ok(folders) => {
-                problems.extend(folders.iter().flat_map(|name| self.agent_problems(name, known)));
+        let agents = self.checked_agents(&mut problems);
+
+        if let Some(config) = &config {
+            problems.extend(self.config_problems(config, &env));
+            problems.extend(self.gate_problems(config, &agents));
+            let skills = skills.skills.iter().map(|skill| skill.name.as_str());
+            let known =
+                Known::new([], skills, config.server_names()).and_elsewhere(somora::tools());
+            for file in agents.iter().flat_map(|agent| &agent.file) {
+                let lints = Policy::new(file.rules.clone()).lint(&known);
+                problems.extend(lints.iter().map(|lint| file.explain(lint)));
             }
-            Err(problem) => problems.push(problem),
         }
         problems.extend(skills.problems);
         problems.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
@@ -68,26 +61,64 @@ impl Home {
         problems
     }
 
-    fn agent_problems(&self, folder_name: &str, known: Option<Known<'_>>) -> Vec<Problem> {
-        let folder = self.agents_dir().join(folder_name);
-        let name = match AgentName::parse(folder_name) {
-            Err(error) if holds_agent(&folder) => {
-                return vec![Cause::from(error).into_problem().in_file(&folder)];
+    /// Servers that are held back, and `agents` lists that do less than they seem to.
+    fn gate_problems(&self, config: &Config, agents: &[Agent]) -> Vec<Problem> {
+        let rulebooks =
+            agents.iter().map(|it| (&it.name, it.file.as_ref().ok().map(|it| &it.rules)));
+        let (rulebooks, mut problems) = (rulebooks.collect(), Vec::new());
+        let mut roster =
+            self.roster().map_err(|problem| problems.push(problem)).unwrap_or_default();
+        roster.look(self, config, &rulebooks);
+
+        let mut gated = config.servers.iter().filter(|(_, server)| server.agents.is_some());
+        problems.extend(
+            gated.next().map(|(name, _)| config.warn_about(name, somora::ignored_agents(name))),
+        );
+        for (name, server) in &config.servers {
+            let holds = roster.holds_on(config, name).into_iter();
+            problems
+                .extend(holds.map(|hold| config.warn_about(name, Cause::Syntax(hold.explain()))));
+            for agent in server.agents.iter().flatten() {
+                let is_stale =
+                    roster.stale_names().get(agent).is_some_and(|it| it.contains(name.as_str()));
+                let reason = match rulebooks.contains_key(agent) {
+                    true if !is_stale => continue,
+                    true => format!(
+                        "names `{agent}`, but was written for an earlier agent of that name"
+                    ),
+                    false => format!("names `{agent}`, which is no agent"),
+                };
+                let near =
+                    nearest(agent, rulebooks.keys().map(|it| it.as_str())).filter(|_| !is_stale);
+                let cause = Cause::invalid(format!("mcp.servers.{name}.agents"), reason);
+                let suggestion = near.map(|near| format!("did you mean `{near}`?"));
+                problems.push(Problem { suggestion, ..config.warn_about(name, cause) });
             }
-            name => name.ok(),
-        };
-        let Some(agent) = name.and_then(|name| self.agent(&name)) else {
-            return misnamed_rules(&folder).into_iter().collect();
-        };
-        let mut problems = self.agent_env(&Env::default(), &agent.name).problems().to_vec();
-        match agent.file {
-            Ok(file) => {
-                let lints = known.map(|known| Policy::new(file.rules.clone()).lint(&known));
-                problems.extend(lints.iter().flatten().map(|lint| file.explain(lint)));
-                problems.extend(file.warnings);
-            }
-            Err(problem) => problems.push(problem),
         }
         problems
+    }
+
+    /// Every agent. What is wrong with their folders and files goes to `problems`.
+    fn checked_agents(&self, problems: &mut Vec<Problem>) -> Vec<Agent> {
+        let mut agents = Vec::new();
+        let folders = self.documents.folders(AGENTS).map_err(|problem| problems.push(problem));
+        for folder in folders.unwrap_or_default() {
+            match AgentName::parse(&folder).map(|name| self.agent(&name)) {
+                Ok(Some(agent)) => {
+                    problems
+                        .extend_from_slice(self.agent_env(&Env::default(), &agent.name).problems());
+                    problems.extend(agent.profile.clone().err());
+                    problems
+                        .extend(agent.file.clone().map_or_else(|it| vec![it], |it| it.warnings));
+                    agents.push(agent);
+                }
+                Err(error) if self.may_hold_agent(&folder) => {
+                    let path = self.agents_dir().join(folder);
+                    problems.push(Cause::from(error).into_problem().in_file(&path));
+                }
+                _ => problems.extend(self.refuse_misnamed_rules(&folder).err()),
+            }
+        }
+        agents
     }
 }

@@ -5,25 +5,33 @@ mod lock;
 mod own_paths;
 
 use std::{
-    fs::DirBuilder,
     io,
-    os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use parking_lot::Mutex;
 use somahub_policy::{AgentName, Kind};
 
 pub use lock::HomeLock;
 
-use crate::{EditError, Problem, agent::RULES_FILE, edit::OwnWrites, text};
+use crate::{
+    Documents, EditError, Problem, agent,
+    documents::{Folder, create_folder},
+    text,
+};
 
-/// A somahub home. It is only a path, and cheap to clone; every read goes to the disk.
+pub(crate) const CONFIG_FILE: &str = "config.yaml";
+const ADMIN_TOKEN_FILE: &str = "admin.token";
+
+/// A somahub home: a folder, and its documents. It is cheap to clone, and remembers nothing read.
 #[derive(Clone, Debug)]
 pub struct Home {
     root: Arc<Path>,
-    pub(crate) own_writes: Arc<OwnWrites>,
+    pub(crate) documents: Arc<dyn Documents>,
+    /// Edits through one home take turns, so that they need not race and start over.
+    pub(crate) editing: Arc<Mutex<()>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -35,10 +43,12 @@ pub enum HomeError {
         url.as_ref().map(|url| format!(", at {url}")).unwrap_or_default()
     )]
     InUse { url: Option<String> },
+    #[error("{} was deleted, moved or replaced", .0.display())]
+    Gone(PathBuf),
     #[error("{} is empty; delete it, and the next start writes a new token", .0.display())]
     EmptyToken(PathBuf),
-    #[error("{}: {source}", path.display())]
-    Io { path: PathBuf, source: io::Error },
+    #[error("{}: {cause}", path.display())]
+    Io { path: PathBuf, cause: io::Error },
     #[error(transparent)]
     Unreadable(#[from] Problem),
     #[error(transparent)]
@@ -47,7 +57,7 @@ pub enum HomeError {
 
 impl HomeError {
     pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |source| Self::Io { path: path.to_owned(), source }
+        move |cause| Self::Io { path: path.to_owned(), cause }
     }
 }
 
@@ -63,7 +73,14 @@ impl Home {
     pub fn at(root: impl AsRef<Path>) -> Self {
         let root = root.as_ref();
         let root = std::path::absolute(root).unwrap_or_else(|_| root.to_owned());
-        Self { root: root.into(), own_writes: Arc::default() }
+        let documents = Arc::new(Folder::at(root.clone()));
+        Self { root: root.into(), documents, editing: Arc::default() }
+    }
+
+    /// The same home, with its documents held elsewhere than in its folder.
+    #[must_use]
+    pub fn with_documents(self, documents: Arc<dyn Documents>) -> Self {
+        Self { documents, ..self }
     }
 
     /// Adds whatever a home needs and lacks. It changes nothing that exists.
@@ -74,8 +91,8 @@ impl Home {
         let mut token = [0; 32];
         getrandom::fill(&mut token).map_err(io::Error::other).map_err(HomeError::at(&self.root))?;
         let token = format!("smh_admin_{}\n", BASE64_URL_SAFE_NO_PAD.encode(token));
-        self.create_file(&self.admin_token_file(), &token)?;
-        self.create_file(&self.config_file(), include_str!("../../data/starter-config.yaml"))?;
+        self.create_document(ADMIN_TOKEN_FILE, &token)?;
+        self.create_document(CONFIG_FILE, include_str!("../../data/starter-config.yaml"))?;
 
         if let (true, Ok(name)) = (self.agent_names()?.is_empty(), AgentName::parse("default")) {
             match self.create_agent(&name, Kind::Chat, None) {
@@ -88,11 +105,16 @@ impl Home {
 
     pub fn admin_token(&self) -> Result<String, HomeError> {
         let path = self.admin_token_file();
-        let token = text::read(&path)?;
+        let token = self.read(ADMIN_TOKEN_FILE)?;
         match token.ok_or_else(|| HomeError::at(&path)(io::ErrorKind::NotFound.into()))?.trim() {
             "" => Err(HomeError::EmptyToken(path)),
             token => Ok(token.to_owned()),
         }
+    }
+
+    /// A document's text, or `None` if there is no such document.
+    pub(crate) fn read(&self, name: &str) -> Result<Option<String>, Problem> {
+        Ok(self.documents.read(name)?.map(|document| document.text))
     }
 
     pub fn root(&self) -> &Path {
@@ -104,7 +126,7 @@ impl Home {
     }
 
     pub fn config_file(&self) -> PathBuf {
-        self.path("config.yaml")
+        self.path(CONFIG_FILE)
     }
 
     pub fn database_file(&self) -> PathBuf {
@@ -112,7 +134,7 @@ impl Home {
     }
 
     pub fn admin_token_file(&self) -> PathBuf {
-        self.path("admin.token")
+        self.path(ADMIN_TOKEN_FILE)
     }
 
     pub fn skills_dir(&self) -> PathBuf {
@@ -120,19 +142,14 @@ impl Home {
     }
 
     pub fn agents_dir(&self) -> PathBuf {
-        self.path("agents")
+        self.path(agent::AGENTS)
     }
 
     pub fn agent_dir(&self, agent: &AgentName) -> PathBuf {
-        self.agents_dir().join(agent.as_str())
+        self.path(agent::folder(agent))
     }
 
     pub fn agent_file(&self, agent: &AgentName) -> PathBuf {
-        self.agent_dir(agent).join(RULES_FILE)
+        self.path(agent::rules_file(agent))
     }
-}
-
-/// Makes a folder and its parents, for their owner only.
-pub(crate) fn create_folder(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
 }

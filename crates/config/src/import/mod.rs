@@ -18,7 +18,8 @@ use serde_json::Value as Json;
 use somahub_policy::ServerName;
 
 pub use places::{Place, usual_places};
-pub use plan::{NewServer, Plan, edited};
+pub use plan::{NewServer, Plan};
+pub(crate) use variables::extract_secrets;
 
 use crate::{Cause, MAX_FILE_BYTES, Problem, ServerEntry, text, yaml};
 
@@ -199,7 +200,7 @@ fn yaml_tree(text: &str) -> Result<yaml::Node, ImportError> {
     yaml::parse(text).map_err(in_entry)
 }
 
-fn in_entry(problem: Problem) -> ImportError {
+pub(crate) fn in_entry(problem: Problem) -> ImportError {
     let message = problem.message();
     match message.strip_prefix("not valid YAML: ") {
         Some(why) => {
@@ -210,4 +211,4 @@ fn in_entry(problem: Problem) -> ImportError {
 }
 
 /// Variables by name, in the order in which they were found.
-type Secrets = IndexMap<String, String>;
+pub(crate) type Secrets = IndexMap<String, String>;

@@ -1,21 +1,17 @@
 //! Fits found servers into a home: each gets a free name, and none is added twice.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     fmt,
     path::{Path, PathBuf},
 };
 
-use serde_json::Value as Json;
 use somahub_policy::ServerName;
 use url::Url;
 
-use super::{Draft, Found, ImportError, Secrets, SkipReason, Skipped, variables::Vault};
+use super::{Draft, Found, Secrets, SkipReason, Skipped, extract_secrets};
 use crate::{
-    Cause, Config, Env, Server, ServerEntry, Transport,
-    env::REFERENCE,
-    server,
-    yaml::{de::Reader, render},
+    Auth, Cause, Config, Env, Http, Server, ServerEntry, Transport, env::REFERENCE, yaml::render,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -39,8 +35,6 @@ pub struct NewServer {
     /// What the operator should know, such as a variable that is not set.
     pub notes: Vec<String>,
     home: PathBuf,
-    /// An edited entry as it was typed, with the keys that are not ours.
-    typed: Option<Json>,
 }
 
 impl NewServer {
@@ -51,25 +45,13 @@ impl NewServer {
 
     /// The entry as it will be written.
     pub fn yaml(&self) -> String {
-        render::document(&self.written())
-    }
-
-    pub(crate) fn written(&self) -> Json {
-        let ours = self.entry.to_json();
-        let Some(mut typed) = self.typed.clone() else { return ours };
-        // Only these keys can have lost a secret; the rest stays as typed.
-        for key in ["url", "headers", "auth", "args", "env"] {
-            if let Some(value) = ours.get(key).filter(|_| !self.secrets.is_empty()) {
-                typed[key] = value.clone();
-            }
-        }
-        typed
+        render::document(&self.entry.to_json())
     }
 
     fn new(name: ServerName, draft: Draft, env: &Env, home: &Path) -> Self {
         let Draft { name: source_name, mut entry, mut notes } = draft;
-        let secrets = Vault { server: &name, env, secrets: Secrets::new(), notes: &mut notes }
-            .extract(&mut entry);
+        let (secrets, on_secrets) = extract_secrets(&name, &mut entry, env, HashSet::new());
+        notes.extend(on_secrets);
         let unset: BTreeSet<_> = (entry.templates())
             .flat_map(|text| REFERENCE.captures_iter(text))
             .filter(|found| found.get(2).is_none())
@@ -77,16 +59,7 @@ impl NewServer {
             .filter(|name| env.get(name).is_none() && !secrets.contains_key(name))
             .collect();
         notes.extend(unset.iter().map(|name| format!("Set {name} in somahub.env.")));
-        Self {
-            name,
-            source_name,
-            position: 0,
-            entry,
-            secrets,
-            notes,
-            home: home.to_owned(),
-            typed: None,
-        }
+        Self { name, source_name, position: 0, entry, secrets, notes, home: home.to_owned() }
     }
 }
 
@@ -140,24 +113,6 @@ impl Found {
     }
 }
 
-/// Reads a server's entry as the operator edited it, in YAML or JSON. New secrets are split out.
-pub fn edited(
-    name: &ServerName,
-    text: &str,
-    config: &Config,
-    env: &Env,
-) -> Result<NewServer, ImportError> {
-    let tree = super::yaml_tree(text)?;
-    let reader = Reader::new(server::stray_key);
-    let entry = ServerEntry::read(&tree, &format!("mcp.servers.{name}"), &reader)
-        .map_err(super::in_entry)?;
-    let notes = reader.into_warnings().iter().map(crate::Problem::message).collect();
-    let draft = Draft { name: name.to_string(), entry, notes };
-    let server = NewServer::new(name.clone(), draft, env, config.folder());
-    server.server().map_err(ImportError::Invalid)?;
-    Ok(NewServer { typed: Some(server::as_written(&tree)), ..server })
-}
-
 fn free_name(wanted: &str, taken: &mut BTreeSet<String>) -> ServerName {
     let stem = ServerName::closest_to(wanted);
     let mut name = stem.clone();
@@ -184,7 +139,11 @@ fn identity(server: &Server, env: &Env) -> Vec<String> {
     };
     let named: BTreeSet<_> =
         named.iter().map(|(name, value)| format!("{name}={}", fill(value))).collect();
-    words.into_iter().chain(named).collect()
+    let client = match &server.transport {
+        Transport::Http(Http { auth: Some(Auth::Oauth(oauth)), .. }) => oauth.client_id.as_ref(),
+        _ => None,
+    };
+    words.into_iter().chain(named).chain(client.map(fill)).collect()
 }
 
 fn is_the_hub(transport: &Transport, config: &Config, hub_url: Option<&str>) -> bool {

@@ -1,6 +1,6 @@
 //! Rewrites other clients' variables as `${VAR}`, and moves literal secrets into new ones.
 
-use std::{path::Path, sync::LazyLock};
+use std::{collections::HashSet, path::Path, sync::LazyLock};
 
 use regex::{Captures, Regex};
 
@@ -82,23 +82,35 @@ fn variable_name(server: &str, hint: &str) -> String {
     let (server, hint) = (shout(server), shout(hint));
     let name = match hint.trim_start_matches("X_") {
         "" | "AUTHORIZATION" => format!("{server}_TOKEN"),
-        hint if hint.starts_with(&server) => hint.to_owned(),
+        hint if hint.starts_with(&format!("{server}_")) => hint.to_owned(),
         hint => format!("{server}_{hint}"),
     };
     if name.starts_with(|c: char| c.is_ascii_digit()) { format!("_{name}") } else { name }
 }
 
-/// Takes the secrets out of an entry, for the env file.
-pub(super) struct Vault<'a> {
-    pub(super) server: &'a str,
-    pub(super) env: &'a Env,
-    pub(super) secrets: Secrets,
-    pub(super) notes: &'a mut Vec<String>,
+/// Replaces the secrets in `entry`, but for the `spared`, by variables that are free or have that
+/// very value. Gives those variables, and what the operator should know.
+pub(crate) fn extract_secrets(
+    server: &str,
+    entry: &mut ServerEntry,
+    env: &Env,
+    spared: HashSet<&str>,
+) -> (Secrets, Vec<String>) {
+    let mut vault = Vault { server, env, spared, secrets: Secrets::new(), notes: Vec::new() };
+    vault.extract(entry);
+    (vault.secrets, vault.notes)
+}
+
+struct Vault<'a> {
+    server: &'a str,
+    env: &'a Env,
+    spared: HashSet<&'a str>,
+    secrets: Secrets,
+    notes: Vec<String>,
 }
 
 impl Vault<'_> {
-    /// Replaces the secrets in `entry` by variables that are free, or have that very value.
-    pub(super) fn extract(mut self, entry: &mut ServerEntry) -> Secrets {
+    fn extract(&mut self, entry: &mut ServerEntry) {
         for (name, value) in &mut entry.headers {
             self.hide(Place::Header(name), value);
         }
@@ -113,7 +125,6 @@ impl Vault<'_> {
             self.hide(Place::among(&words, index), argument);
         }
         entry.url.iter_mut().for_each(|url| self.hide(Place::Setting("url"), url));
-        self.secrets
     }
 
     fn hide(&mut self, place: Place<'_>, text: &mut String) {
@@ -122,7 +133,8 @@ impl Vault<'_> {
         *text = secret::replace(place, &written, |spot| {
             let next = references.partition_point(|reference| reference.end <= spot.range.start);
             let is_literal = references.get(next).is_none_or(|it| it.start >= spot.range.end);
-            is_literal.then(|| self.keep(&written[spot.range.clone()], &spot.name))
+            let secret = &written[spot.range.clone()];
+            (is_literal && !self.spared.contains(secret)).then(|| self.keep(secret, &spot.name))
         });
     }
 
@@ -134,7 +146,8 @@ impl Vault<'_> {
         let secrets = Env::default().secrets_in(place, text);
         let rewritten = REFERENCE.replace_all(text, |found: &Captures<'_>| {
             let (name, default) = (&found[1], found.get(2).map_or("", |it| it.as_str()));
-            if !secrets.iter().any(|secret| default.contains(secret)) {
+            let is_spared = self.spared.iter().any(|secret| default.contains(secret));
+            if is_spared || !secrets.iter().any(|secret| default.contains(secret)) {
                 return found[0].to_owned();
             }
             let reference = match self.env.get(name) {

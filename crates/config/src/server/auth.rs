@@ -5,9 +5,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cause, text};
-
-const DEFAULT_CREDENTIAL_FILE: &str = "~/.somora/claude-home/.credentials.json";
+use crate::{Cause, somora, text};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Auth {
@@ -151,7 +149,7 @@ impl AuthEntry {
         }
         let token_endpoint = self.token_endpoint.ok_or_else(|| needs("tokenEndpoint"))?;
         super::resolve::check_url("auth.tokenEndpoint", &token_endpoint)?;
-        let file = self.credential_file.unwrap_or_else(|| DEFAULT_CREDENTIAL_FILE.into());
+        let file = self.credential_file.unwrap_or_else(|| somora::CREDENTIAL_FILE.into());
         Ok(OauthRefresh {
             credential_file: text::resolve(home, file),
             owned_keys: match self.refresh {

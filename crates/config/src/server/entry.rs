@@ -138,7 +138,7 @@ pub(crate) fn as_written(entry: &Node) -> Json {
         }
     }
     let mut written = entry.to_json();
-    for key in ["args", "env", "headers"] {
+    for key in ["args", "env", "headers", "agents"] {
         if let Some(node) = entry.at(&[key]).filter(|node| !node.is_null()) {
             written[key] = texts(node);
         }

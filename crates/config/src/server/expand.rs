@@ -36,6 +36,14 @@ impl Transport {
         secret::distinct(found)
     }
 
+    /// Names what is being talked to: the URL, or the command with its arguments.
+    pub fn address(&self) -> String {
+        match self {
+            Self::Http(http) => http.url.clone(),
+            Self::Stdio(stdio) => format!("{}\0{}", stdio.command, stdio.args.join("\0")),
+        }
+    }
+
     /// What `env` has for each variable that this names, also where another is missing.
     pub fn values_in(&self, env: &Env) -> Vec<Option<String>> {
         let mut transport = self.clone();

@@ -18,7 +18,7 @@ pub enum Unavailable {
     MissingConfig(String),
     #[error("the variable `{0}` is not set")]
     MissingVariable(String),
-    /// somora's rule: a skill tells an agent how to work, not how to install things.
+    /// A skill tells an agent how to work, not how to install things.
     #[error("line {line} of its body has {what}")]
     Lint { line: usize, what: &'static str },
 }

@@ -81,6 +81,11 @@ impl Skill {
     }
 }
 
+fn is_failure(kind: io::ErrorKind) -> bool {
+    use io::ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound};
+    !matches!(kind, NotFound | NotADirectory | InvalidFilename | InvalidInput)
+}
+
 pub(super) fn read(folder: &Path, path: &str) -> Result<Vec<u8>, SkillFileError> {
     let not_found = || SkillFileError::NotFound(path.to_owned());
     if path.split('/').any(|name| name.starts_with('.') && name != "." && name != "..") {
@@ -95,6 +100,9 @@ pub(super) fn read(folder: &Path, path: &str) -> Result<Vec<u8>, SkillFileError>
                 Some(_) => error.into(),
                 None => SkillFileError::Outside(path.to_owned()),
             });
+        }
+        Err(error) if error.raw_os_error().is_some() && is_failure(error.kind()) => {
+            return Err(error.into());
         }
         _ => return Err(not_found()),
     }

@@ -14,8 +14,8 @@ pub use files::{SkillFile, SkillFileError};
 
 use crate::{
     Cause, Config, Env, Home, Problem,
-    agent::subfolders,
-    text,
+    documents::subfolders,
+    somora, text,
     yaml::{
         self, Node,
         de::{Reader, Stray},
@@ -63,7 +63,7 @@ struct Header {
     description: String,
 }
 
-/// `metadata.somora`.
+/// What a skill says beyond its name and description.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Extras {
@@ -100,11 +100,12 @@ impl Skill {
     ) -> Result<Self, Problem> {
         let path = folder.join(SKILL_FILE);
         let bytes = files::read(folder, SKILL_FILE).map_err(|error| {
-            let problem = Cause::Unreadable(error.to_string()).into_problem();
+            let problem = Cause::Unusable(error.to_string()).into_problem();
             match error {
+                SkillFileError::Io(error) => Problem::unreadable(&path, &error),
                 SkillFileError::NotFound(_) => problem.into_warning(),
                 SkillFileError::Outside(_) => problem.suggest("link the skill's folder instead"),
-                _ => problem,
+                SkillFileError::TooLarge => problem,
             }
         })?;
         let (front, body) = yaml::front_matter(&text::decode(&path, &bytes)?)?;
@@ -114,8 +115,8 @@ impl Skill {
         );
         let header: Header = reader.read(&front, "")?;
         header.check(folder_name, &front)?;
-        let extras =
-            front.at(&["metadata", "somora"]).map(|node| reader.read(node, "metadata.somora"));
+        let extras = front.at(&somora::SKILL_EXTRAS);
+        let extras = extras.map(|node| reader.read(node, &somora::SKILL_EXTRAS.join(".")));
         let Extras { when_to_use, tags, requires } = extras.transpose()?.unwrap_or_default();
 
         warnings.extend(reader.into_warnings().into_iter().map(|warning| warning.in_file(&path)));

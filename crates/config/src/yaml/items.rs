@@ -54,6 +54,20 @@ impl<'a> Patch<'a> {
         &before[..before.len() - before.trim_start().len()]
     }
 
+    /// Skips the comment lines below `at` that are indented under the entry which ends there.
+    pub(super) fn past_inner_comments(&self, at: usize, indent: usize) -> usize {
+        let mut end = at + self.after(at).len();
+        loop {
+            let start = end + text::newline(self.source).len();
+            let line = self.after(start);
+            let comment = line.trim_start();
+            if !comment.starts_with('#') || line.len() - comment.len() <= indent {
+                return end;
+            }
+            end = start + line.len();
+        }
+    }
+
     /// Adds lines below the line of `at`, each behind `prefix`.
     pub(super) fn add_lines(&mut self, at: usize, prefix: &str, lines: &[String]) {
         let newline = text::newline(self.source);
@@ -90,6 +104,17 @@ impl<'a> Patch<'a> {
             lines.last_mut().map(String::pop);
         }
         self.add_lines(last.end, self.indent(last.start), &lines);
+    }
+
+    /// Adds `new` just before `item`, which is in a bracketed collection if `flow`.
+    pub(super) fn insert_before(&mut self, item: &Range<usize>, new: &[String], flow: bool) {
+        let (newline, lead) = (text::newline(self.source), self.before(item.start));
+        let separator = match flow {
+            true if !self.has_own_line(item) => ", ".to_owned(),
+            true => format!(",{newline}{lead}"),
+            false => format!("{newline}{lead}"),
+        };
+        self.replace(item.start..item.start, new.join(&separator) + &separator);
     }
 
     /// Removes the `doomed` among the `items` of a bracketed collection, each with one comma.

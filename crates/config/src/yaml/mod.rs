@@ -5,6 +5,7 @@
 
 mod compose;
 pub(crate) mod de;
+pub(crate) mod excerpt;
 mod front_matter;
 mod items;
 pub(crate) mod render;
@@ -97,8 +98,14 @@ impl Node {
         self.entries().find(|entry| entry.name() == key)
     }
 
+    /// The item of a list whose index `key` spells.
+    fn item(&self, key: &str) -> Option<&Node> {
+        self.items()?.get(key.parse::<usize>().ok()?)
+    }
+
     pub(crate) fn at(&self, path: &[&str]) -> Option<&Node> {
-        path.iter().try_fold(self, |node, key| Some(&node.entry(key)?.value))
+        path.iter()
+            .try_fold(self, |node, key| node.item(key).or_else(|| Some(&node.entry(key)?.value)))
     }
 
     /// The line of the last key of the dotted `path` that is written.

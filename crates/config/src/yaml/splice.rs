@@ -6,6 +6,7 @@
 use std::{collections::HashSet, ops::Range};
 
 use serde_json::{Map, Value as Json};
+use similar::{Algorithm, DiffTag};
 
 use super::{Entry, Node, Value, items::Patch, parse, render};
 use crate::{EditError, text};
@@ -70,11 +71,7 @@ pub(crate) fn append(source: &str, path: &[&str], names: &[String]) -> Result<St
                 None if edit.patch.slice(edit.colon(entry)..entry.value.span.end) == " []" => {
                     edit.rewrite();
                 }
-                Some(last) if !flow => {
-                    let dash = edit.patch.before(last.span.start);
-                    edit.patch.add_lines(last.span.end, dash, &new);
-                }
-                _ => edit.patch.add_flow(entry.value.span.start, &spans(items), &new),
+                _ => edit.add_items(entry, items, flow, &new),
             }
         }
         None => edit.rewrite(),
@@ -87,28 +84,129 @@ pub(crate) fn withdraw(source: &str, path: &[&str], names: &[String]) -> Result<
     if names.is_empty() {
         return Ok(source.to_owned());
     }
+    let names: HashSet<_> = names.iter().map(String::as_str).collect();
+    remove_items(source, path, |_, item| item.text().is_some_and(|text| names.contains(text)))
+}
+
+fn remove_items(
+    source: &str,
+    path: &[&str],
+    is_doomed: impl Fn(usize, &Node) -> bool,
+) -> Result<String, EditError> {
     let mut edit = Edit::new(source, path)?;
     let root = edit.root.clone();
-    let names: HashSet<_> = names.iter().map(String::as_str).collect();
-    let is_doomed = |item: &Node| item.text().is_some_and(|text| names.contains(text));
-    let Some(all) = root.at(path).and_then(Node::items) else { return Ok(source.to_owned()) };
-    let kept = all.iter().filter(|item| !is_doomed(item));
-    *slot(&mut edit.expected, path) = kept.map(Node::to_json).collect();
+    let all = root.at(path).and_then(Node::items).unwrap_or_default();
+    let (doomed, kept): (Vec<_>, Vec<_>) = (0..all.len()).partition(|&at| is_doomed(at, &all[at]));
+    if doomed.is_empty() {
+        return Ok(source.to_owned());
+    }
+    *slot(&mut edit.expected, path) = kept.iter().map(|&at| all[at].to_json()).collect();
 
     match own_list(&root, path) {
-        Some((_, items, true)) => edit.patch.remove_flow(&spans(items), |i| is_doomed(&items[i])),
+        Some((_, items, true)) => {
+            edit.patch.remove_flow(&spans(items), |at| is_doomed(at, &items[at]))
+        }
         Some((entry, items, false)) => {
-            if items.iter().all(is_doomed) {
+            if kept.is_empty() {
                 let colon = edit.colon(entry);
                 edit.patch.replace(colon..colon, " []");
             }
-            for item in items.iter().filter(|item| is_doomed(item)) {
-                edit.patch.remove_lines(&item.span);
-            }
+            doomed.iter().for_each(|&at| edit.patch.remove_lines(&items[at].span));
         }
         None => edit.rewrite(),
     }
     edit.finish()
+}
+
+/// Makes the list at `path` hold `new`. The items that stay keep their spelling and comments.
+pub(crate) fn set_items(source: &str, path: &[&str], new: &[Json]) -> Result<String, EditError> {
+    let mut edit = Edit::new(source, path)?;
+    let root = edit.root.clone();
+    let Some((entry, items, flow)) = own_list(&root, path).filter(|(_, it, _)| !it.is_empty())
+    else {
+        return set(source, path, new.into());
+    };
+    // What a server is handed is compared as text, since `8080` may be a number or an argument.
+    let key = |json: &Json| json.as_str().map_or_else(|| json.to_string(), String::from);
+    let old =
+        items.iter().map(|item| item.text().map_or_else(|| key(&item.to_json()), String::from));
+    let (old, wanted): (Vec<_>, Vec<_>) = (old.collect(), new.iter().map(key).collect());
+    let spell = |json: &Json, model: &Node| match json {
+        Json::String(text) => {
+            render::scalar_like(text, source.get(model.span.clone()).unwrap_or_default())
+        }
+        other => render::flow(other),
+    };
+
+    // Items are first changed and added, and only then removed, so that no two patches meet.
+    let (mut grown, mut doomed) = (Vec::new(), HashSet::new());
+    for step in similar::capture_diff_slices(Algorithm::Myers, &old, &wanted) {
+        let (tag, from, to) = step.as_tag_tuple();
+        let next = from.end;
+        let mut newcomers = new[to].iter();
+        for item in &items[from] {
+            match newcomers.next() {
+                Some(json) if tag != DiffTag::Equal => {
+                    edit.patch.replace(item.span.clone(), spell(json, item));
+                    grown.push(json.clone());
+                    continue;
+                }
+                Some(_) => {}
+                None => _ = doomed.insert(grown.len()),
+            }
+            grown.push(item.to_json());
+        }
+        let neighbour = &items[next.saturating_sub(1)];
+        let added: Vec<_> = newcomers.clone().map(|json| spell(json, neighbour)).collect();
+        grown.extend(newcomers.cloned());
+        match items.get(next) {
+            _ if added.is_empty() => {}
+            Some(item) if flow || next == 0 => edit.patch.insert_before(&item.span, &added, flow),
+            _ => edit.add_items(entry, &items[..next], flow, &added),
+        }
+    }
+    *slot(&mut edit.expected, path) = grown.into();
+    remove_items(&edit.finish()?, path, |at, _| doomed.contains(&at))
+}
+
+/// Turns `old`, at `path`, into `new` by changing only the keys and items that differ.
+pub(crate) fn reconcile(
+    source: &str,
+    path: &[&str],
+    old: &Json,
+    new: &Json,
+) -> Result<String, EditError> {
+    let (old, new) = match (old, new) {
+        _ if old == new => return Ok(source.to_owned()),
+        (Json::Object(old), Json::Object(new)) => (old, new),
+        (_, Json::Array(items)) => return set_items(source, path, items),
+        _ => return set(source, path, new.clone()),
+    };
+    let mut source = source.to_owned();
+    for (key, value) in new {
+        let inner = [path, &[key]].concat();
+        source = match old.get(key) {
+            Some(old) => reconcile(&source, &inner, old, value)?,
+            None => set(&source, &inner, value.clone())?,
+        };
+    }
+    for key in old.keys().filter(|key| !new.contains_key(*key)) {
+        source = remove(&source, &[path, &[key]].concat())?;
+    }
+    Ok(source)
+}
+
+/// Refuses an edit of the value at `path` that changed another, as it does through an anchor.
+pub(crate) fn require_same_elsewhere(
+    source: &str,
+    edited: &str,
+    path: &[&str],
+) -> Result<(), EditError> {
+    let mut edit = Edit::new(source, path)?;
+    *slot(&mut edit.expected, path) =
+        lookup(&parse(edited)?.to_json(), path).cloned().unwrap_or_default();
+    edit.patch.replace(0..source.len(), edited);
+    edit.finish().map(drop)
 }
 
 struct Edit<'a> {
@@ -136,6 +234,16 @@ impl<'a> Edit<'a> {
         }
     }
 
+    /// Adds `new` to the list of `entry`, behind the last of `items`.
+    fn add_items(&mut self, entry: &Entry, items: &[Node], flow: bool, new: &[String]) {
+        match items.last() {
+            Some(last) if !flow => {
+                self.patch.add_lines(last.span.end, self.patch.before(last.span.start), new);
+            }
+            _ => self.patch.add_flow(entry.value.span.start, &spans(items), new),
+        }
+    }
+
     /// Writes the expected value afresh, at the deepest key of the path that can take it.
     fn rewrite(&mut self) {
         let root = self.root.clone();
@@ -148,7 +256,7 @@ impl<'a> Edit<'a> {
             (Some(entry), _) => self.replace_value(entry, &value, place.flow, step),
             (None, Some(last)) if !place.flow => {
                 let indent = self.patch.indent(last.key.span.start);
-                let end = self.past_inner_comments(self.span(last).end, indent.len());
+                let end = self.patch.past_inner_comments(self.span(last).end, indent.len());
                 self.patch.add_lines(end, indent, &render::block_entry(key, &value, step));
             }
             (None, _) => {
@@ -201,20 +309,6 @@ impl<'a> Edit<'a> {
         steps.filter(|step| *step > 0).min().unwrap_or(2)
     }
 
-    /// Skips the comment lines below `at` that are indented under the entry which ends there.
-    fn past_inner_comments(&self, at: usize, indent: usize) -> usize {
-        let mut end = at + self.patch.after(at).len();
-        loop {
-            let start = end + text::newline(self.source).len();
-            let line = self.patch.after(start);
-            let comment = line.trim_start();
-            if !comment.starts_with('#') || line.len() - comment.len() <= indent {
-                return end;
-            }
-            end = start + line.len();
-        }
-    }
-
     /// The position just after the entry's colon.
     fn colon(&self, entry: &Entry) -> usize {
         let key_end = entry.key.span.end;
@@ -235,18 +329,22 @@ impl<'a> Edit<'a> {
 }
 
 /// The deepest mapping on a path that is written out in place, and not through an alias.
-struct Place<'n> {
-    entries: &'n [Entry],
+pub(super) struct Place<'n> {
+    pub(super) entries: &'n [Entry],
     /// Which entry has the key `path[depth]`.
-    index: Option<usize>,
-    depth: usize,
+    pub(super) index: Option<usize>,
+    pub(super) depth: usize,
     start: usize,
-    flow: bool,
+    pub(super) flow: bool,
 }
 
-fn descend<'n>(root: &'n Node, path: &[&str]) -> Option<Place<'n>> {
+pub(super) fn descend<'n>(root: &'n Node, path: &[&str]) -> Option<Place<'n>> {
     let (mut node, mut place) = (root, None::<Place<'n>>);
     for (depth, key) in path.iter().enumerate() {
+        if let Some(item) = node.item(key).filter(|_| !node.is_alias) {
+            node = item;
+            continue;
+        }
         let Value::Map { entries, flow, .. } = &*node.value else { break };
         // An empty `{}` among blocks is better replaced by a block.
         if node.is_alias || (entries.is_empty() && place.as_ref().is_some_and(|up| !up.flow)) {
@@ -275,11 +373,15 @@ fn spans(items: &[Node]) -> Vec<Range<usize>> {
 }
 
 fn lookup<'j>(json: &'j Json, path: &[&str]) -> Option<&'j Json> {
-    path.iter().try_fold(json, |json, key| json.get(key))
+    path.iter()
+        .try_fold(json, |json, key| json.get(key).or_else(|| json.get(key.parse::<usize>().ok()?)))
 }
 
 fn slot<'j>(json: &'j mut Json, path: &[&str]) -> &'j mut Json {
     path.iter().fold(json, |json, key| {
+        if let Some(index) = key.parse::<usize>().ok().filter(|index| json.get(index).is_some()) {
+            return &mut json[index];
+        }
         if !json.is_object() {
             *json = Map::new().into();
         }

@@ -113,10 +113,21 @@ fn an_agent_is_a_folder_with_either_file() {
     ]);
     let names = home.agent_names().unwrap();
     assert!(names.iter().map(|name| name.as_str()).eq(["ada", "bob"]));
-    let profile = home.agent(&ada()).unwrap().profile;
+    let profile = home.agent(&ada()).unwrap().profile.unwrap();
     assert_eq!(
         (profile.description.as_deref(), profile.icon.as_deref()),
         (Some("Reads papers"), Some("🦉"))
     );
-    assert_eq!(home.agent(&names[1]).unwrap().profile, Default::default());
+    assert_eq!(home.agent(&names[1]).unwrap().profile, Ok(Default::default()));
+}
+
+#[test]
+fn what_somora_leaves_in_a_chat_agents_file_is_passed_over() {
+    for (kind, denied) in [("chat", 1), ("builder", 2)] {
+        let source = format!("kind: {kind}\ntools: {{deny: ['toolset:builder', memory_get]}}");
+        let home = Scratch::with(&[(RULES, &source)]);
+        assert_eq!((home.rules().unwrap().rules.tools.deny.len(), home.check()), (denied, vec![]));
+    }
+    let home = Scratch::with(&[(RULES, "tools: {deny: ['toolset:memory'], allow: [memory_get]}")]);
+    assert!(home.check()[0].message().contains("somora read it as an exception"));
 }

@@ -5,12 +5,11 @@ use std::os::unix::fs::PermissionsExt;
 use proptest::prelude::*;
 use serde_json::json;
 use somahub_config::{
-    EditError, Transport,
+    EditError, Transport, WriteError,
     import::{self, NewServer},
 };
-use somahub_policy::ServerName;
 
-use crate::{Scratch, as_saved, seeded};
+use crate::{Scratch, ada, as_saved, seeded};
 
 const CONFIG: &str = "\
 # Mine.
@@ -64,39 +63,19 @@ fn a_variable_taken_since_the_plan_is_not_overwritten() {
     let home = Scratch::with(&[]);
     let server = planned(&home, "API_KEY=mine npx tracker");
     home.set_env("TRACKER_API_KEY", "theirs").unwrap();
-    assert!(matches!(home.add_server(&server), Err(EditError::Stale(_))));
+    assert!(matches!(home.add_server(&server), Err(EditError::Write(WriteError::Stale(_)))));
     assert_eq!(home.read("somahub.env"), "TRACKER_API_KEY=theirs\n");
 }
 
 #[test]
-fn an_edited_entry_keeps_the_comments_of_its_keys() {
-    let home = Scratch::with(&[("config.yaml", CONFIG)]);
-    let config = home.config().unwrap();
-    let typed = config.entry_yaml("wiki").unwrap().replace("wiki.test", "new.test") + "pin: true\n";
-    let server =
-        import::edited(&ServerName::closest_to("wiki"), &typed, &config, &home.env()).unwrap();
-    home.replace_server(&server).unwrap();
-    let expected = CONFIG
-        .replace("https://wiki.test/mcp", "\"https://new.test/mcp\"")
-        .replace("ours\n", "ours\n            pin: true\n");
-    assert_eq!(home.read("config.yaml"), expected);
-}
-
-#[test]
-fn an_entry_that_was_shown_and_saved_means_the_same() {
-    let source =
-        "mcp: {servers: {a: {command: x, args: [1.10, 1e3, 007, True, ~, 8], env: {A: 3.0, B: }}}}";
-    let home = Scratch::with(&[("config.yaml", source)]);
-    let config = home.config().unwrap();
-    let typed = config.entry_yaml("a").unwrap().replace("args:\n", "args:\n  - y\n");
-    let server =
-        import::edited(&ServerName::closest_to("a"), &typed, &config, &home.env()).unwrap();
-    home.replace_server(&server).unwrap();
-    let Transport::Stdio(stdio) = home.config().unwrap().servers["a"].transport.clone() else {
-        panic!()
-    };
-    assert_eq!(stdio.args, ["y", "1.10", "1e3", "007", "True", "~", "8"]);
-    assert!(stdio.env.values().eq(["3.0", ""]));
+fn an_agent_joins_and_leaves_only_the_lists_that_there_are() {
+    let source = "mcp:\n  servers:\n    a:\n      command: a\n      agents:\n        - bo # lead\n    b: {command: b, agents: []}\n    c: {command: c}\n";
+    let (home, all) = (Scratch::with(&[("config.yaml", source)]), ["a", "b", "c"]);
+    home.join_servers(&ada(), &all).unwrap();
+    assert!(home.join_servers(&ada(), &all).unwrap().is_empty());
+    assert!(home.config().unwrap().servers_naming("ada").eq(["a", "b"]));
+    home.leave_servers(&ada(), &all).unwrap();
+    assert_eq!(home.read("config.yaml"), source);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Creating, locking and checking a home.
 
-use std::os::unix::fs::PermissionsExt;
+use std::{fs, os::unix::fs::PermissionsExt};
 
 use somahub_config::{EditError, Home, HomeError};
 use somahub_policy::Kind;
@@ -28,7 +28,7 @@ fn a_new_home_is_private_complete_and_sound() {
 fn one_process_holds_a_home() {
     let home = Scratch::with(&[("hub.lock", "http://stale.test\n")]);
     assert_eq!(home.running_url(), None);
-    let lock = home.lock().unwrap();
+    let mut lock = home.lock().unwrap();
     assert_eq!(home.running_url(), None);
     lock.announce("http://127.0.0.1:1").unwrap();
     let refusal = home.lock().unwrap_err().to_string();
@@ -39,12 +39,39 @@ fn one_process_holds_a_home() {
 }
 
 #[test]
+fn deleting_files_lets_no_second_process_in() {
+    let home = Scratch::with(&[]);
+    let mut lock = home.lock().unwrap();
+    lock.announce("http://127.0.0.1:1").unwrap();
+    let losses: [fn(&Home); 3] = [
+        |home| fs::remove_file(home.path("hub.lock")).unwrap(),
+        |home| fs::write(home.path("hub.lock"), "").unwrap(),
+        |home| {
+            fs::read_dir(home.root())
+                .unwrap()
+                .for_each(|it| fs::remove_file(it.unwrap().path()).unwrap())
+        },
+    ];
+    for lose in losses {
+        lose(&home);
+        assert!(matches!(home.lock(), Err(HomeError::InUse { url: None })));
+        lock.keep_up().unwrap();
+        assert_eq!(home.running_url().as_deref(), Some("http://127.0.0.1:1"));
+    }
+    home.set_env("T_A", "edits go on").unwrap();
+
+    fs::remove_dir_all(home.root()).unwrap();
+    home.create().unwrap();
+    assert!(matches!(lock.keep_up(), Err(HomeError::Gone(_))));
+}
+
+#[test]
 fn agents_come_and_go_without_losing_files() {
     let home = Scratch::with(&[]);
     for round in ["ada", "ada-2"] {
         home.create_agent(&ada(), Kind::Builder, Some("a: \"b\"\n---\nc")).unwrap();
         let agent = home.agent(&ada()).unwrap();
-        assert_eq!(agent.profile.description.as_deref(), Some("a: \"b\"\n---\nc"));
+        assert_eq!(agent.profile.unwrap().description.as_deref(), Some("a: \"b\"\n---\nc"));
         assert_eq!(agent.file.unwrap().rules.kind, Kind::Builder);
         assert!(matches!(home.create_agent(&ada(), Kind::Chat, None), Err(EditError::Exists(_))));
         home.remove_agent(&ada()).unwrap();

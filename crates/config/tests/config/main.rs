@@ -1,15 +1,20 @@
 //! The config crate, through its public API and on real files.
 
+#![allow(clippy::unwrap_used)]
+
 mod agents;
-mod clicks;
+mod documents;
 mod edits;
+mod entries;
 mod env;
 mod home;
 mod import;
 mod manual;
+mod roster;
 mod secrets;
 mod settings;
 mod skills;
+mod switches;
 mod watching;
 
 use std::{

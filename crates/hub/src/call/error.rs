@@ -4,6 +4,7 @@ use std::{num::NonZeroU32, sync::Arc, time::Duration};
 
 use compact_str::CompactString;
 use somahub_kit::provider::{Delivery, ErrorCategory, Failure, Fault, Request};
+use somahub_policy::bare_name;
 use somahub_store::Outcome;
 use somahub_wire::{Method, RpcError, code};
 
@@ -153,7 +154,7 @@ fn nearest_tool<'v>(view: &'v View, name: &str, scope: Option<&str>) -> Option<&
             view.listed(scope).filter(for_models).map(|tool| &*tool.own_name),
         ),
         None => {
-            let name = name.strip_prefix("mcp__").unwrap_or(name);
+            let name = bare_name(name);
             somahub_policy::nearest(
                 name,
                 view.tools().filter(for_models).map(|tool| tool.row.listed()),

@@ -5,7 +5,7 @@ mod telemetry;
 
 use std::sync::Arc;
 
-use somahub_config::{Changed, Config, Env, Home, Problem, Skills};
+use somahub_config::{Changed, Config, Env, Home, Problem, Roster, Skills};
 use somahub_kit::{
     redact::Redactor,
     telemetry::{Composite, Telemetry},
@@ -23,6 +23,7 @@ pub struct Settings {
     pub env: Env,
     pub skills: Arc<Skills>,
     pub sandbox: Sandbox,
+    pub roster: Arc<Roster>,
     /// Why a toolset that the config asks for is not offered.
     pub toolset_problems: Vec<String>,
     pub(crate) secrets: Vec<String>,
@@ -45,6 +46,7 @@ impl Settings {
                 Mode::Serve => telemetry::sinks(&config.telemetry, &env),
                 Mode::Offline => Composite::new(),
             },
+            roster: Arc::new(home.roster()?),
             redactor: Redactor::credentials(),
             telemetry: Telemetry::default(),
             config_problem: None,
@@ -62,13 +64,14 @@ impl Settings {
         match changed {
             Changed::Config => match home.config() {
                 Ok(config) => (read.config, read.config_problem) = (Arc::new(config), None),
+                Err(problem) if self.config_problem.as_ref() == Some(&problem) => {}
                 Err(problem) => {
                     tracing::warn!("{problem}; the last good config stays in effect");
                     read.config_problem = Some(problem);
                 }
             },
             Changed::Env => {
-                read.env = home.env();
+                read.env = home.env().or_last_good(&self.env);
                 read.admin_token = home.admin_token().ok().or(read.admin_token);
             }
             Changed::Skills | Changed::Agent(_) => {}
@@ -79,6 +82,14 @@ impl Settings {
         }
         read.sandbox = read.sandbox_now(home);
         read
+    }
+
+    /// The shared files that the system failed to read, so that an earlier version is in effect.
+    pub(crate) fn failed_reads(&self) -> impl Iterator<Item = (Changed, &Problem)> {
+        let config = self.config_problem.iter().map(|problem| (Changed::Config, problem));
+        let env = self.env.problems().iter().map(|problem| (Changed::Env, problem));
+        let skills = self.skills.problems.iter().map(|problem| (Changed::Skills, problem));
+        env.chain(config).chain(skills).filter(|(_, problem)| problem.is_failed_read())
     }
 
     /// What is to be hidden now, which differs once a link is added to the home.

@@ -5,6 +5,7 @@ use somahub_kit::{
     redact::Redactor,
     telemetry::{Capture, Composite, Console, NdjsonFile, Otlp, Telemetry, Tracing},
 };
+use somahub_policy::full_name;
 
 use crate::proposal;
 
@@ -46,8 +47,7 @@ pub(super) fn over(sinks: Composite, wanted: &config::Telemetry, redactor: Redac
     let telemetry = Telemetry::new(sinks).redactor(redactor).capture(capture(&usual));
     let telemetry = wanted.tools.iter().fold(telemetry, |telemetry, (tool, own)| {
         // Records use the full name, and the config may use either.
-        let prefix = if tool.contains("__") && !tool.starts_with("mcp__") { "mcp__" } else { "" };
-        telemetry.capture_tool(format!("{prefix}{tool}"), capture(own))
+        telemetry.capture_tool(full_name(tool).into_owned(), capture(own))
     });
     telemetry.capture_tool(proposal::TOOL, proposals.redact(proposal::TEXTS))
 }

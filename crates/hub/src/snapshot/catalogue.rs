@@ -8,14 +8,12 @@ use std::{
 use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
 use somahub_dialects::Dialect;
-use somahub_policy::{AgentName, Tool as Row};
+use somahub_policy::{AgentName, Tool as Row, bare_name};
 use somahub_search::Index;
 use tokio::time::Instant;
 
 use super::{Group, Tool};
 use crate::server::Server;
-
-const FULL_NAME_PREFIX: &str = "mcp__";
 
 #[derive(Default)]
 pub struct Catalogue {
@@ -107,9 +105,7 @@ impl Catalogue {
         for (group, entry) in entries.iter().enumerate() {
             let tools = entry.group.tools.iter().enumerate();
             for (tool, Tool { row, .. }) in tools.clone() {
-                for name in
-                    [row.listed(), row.name().strip_prefix(FULL_NAME_PREFIX).unwrap_or(row.name())]
-                {
+                for name in [row.listed(), bare_name(row.name())] {
                     catalogue.by_name.insert(name.into(), Place { group, tool });
                 }
             }
@@ -180,9 +176,9 @@ impl Catalogue {
 
     /// By its listed or its full name.
     pub fn tool(&self, name: &str) -> Option<(&Group, &Tool)> {
-        let external = name.strip_prefix(FULL_NAME_PREFIX);
-        let found = self.at(*self.by_name.get(external.unwrap_or(name))?);
-        (external.is_none() || found.0.server().is_some()).then_some(found)
+        let bare = bare_name(name);
+        let found = self.at(*self.by_name.get(bare)?);
+        (bare.len() == name.len() || found.0.server().is_some()).then_some(found)
     }
 
     pub fn tool_of(&self, server: &str, own_name: &str) -> Option<(&Group, &Tool)> {

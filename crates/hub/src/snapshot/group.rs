@@ -15,7 +15,7 @@ use somahub_config::AgentFile;
 use somahub_dialects::{Dialect, Function};
 use somahub_gateway as gateway;
 use somahub_kit::{provider::Provider, telemetry::CallMetrics};
-use somahub_policy::Tool as Row;
+use somahub_policy::{Tool as Row, bare_name};
 use somahub_toolsets::Toolset;
 use somahub_wire::{Era, HeaderMarks, Json, Object};
 
@@ -51,7 +51,7 @@ pub(crate) enum Source {
 }
 
 /// What an agent's file must say for a toolset to be of any use to it.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Needs {
     Nothing,
     Workspace,
@@ -203,7 +203,7 @@ impl Group {
 
     /// Whether a listed name is in this server's namespace. No server's name has an underscore.
     pub fn could_have(&self, name: &str) -> bool {
-        let name = name.strip_prefix("mcp__").unwrap_or(name);
+        let name = bare_name(name);
         self.server().is_some()
             && name.strip_prefix(&*self.name).is_some_and(|rest| rest.starts_with("__"))
     }

@@ -13,7 +13,7 @@ pub use current::Current;
 use foldhash::HashMap;
 pub(crate) use group::{Audience, Source};
 pub use group::{Group, Needs, Tool};
-use somahub_config::Skill;
+use somahub_config::{Changed, Problem, Skill};
 use somahub_identity::Caller;
 use somahub_kit::provider::{ErrorCategory, Failure, Fault, Identity, Request};
 use somahub_policy::AgentName;
@@ -90,6 +90,16 @@ impl Snapshot {
                 _ => true,
             }
         })
+    }
+
+    /// The files that the system failed to read. They are tried again until it succeeds.
+    pub fn failed_reads(&self) -> impl Iterator<Item = (Changed, &Problem)> {
+        let agents = self.views.values().flat_map(|view| {
+            let failed = view.agent.problems().filter(|problem| problem.is_failed_read());
+            failed.map(|problem| (Changed::Agent(view.agent.name.clone()), problem))
+        });
+        // Rules come before the servers that they are about.
+        agents.chain(self.settings.failed_reads())
     }
 
     /// By the agent's name.

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use somahub_config::{Changed, Home, Instances, Problem, Watcher};
+use somahub_config::{Changed, Home, Instances, Problem, Roster, Watcher};
 use somahub_policy::AgentName;
 use tokio::sync::mpsc;
 
@@ -15,6 +15,7 @@ use crate::{
 };
 
 pub(crate) struct Files {
+    home: Home,
     pub(super) settings: Arc<Settings>,
     pub(super) agents: BTreeMap<AgentName, Arc<Agent>>,
     operator: Arc<Agent>,
@@ -40,7 +41,7 @@ impl Files {
         let agents = names.iter().filter_map(|name| Agent::load(home, name, None));
         let agents = agents.map(|agent| (agent.name.clone(), Arc::new(agent))).collect();
         let operator = Arc::new(Agent::operator());
-        let mut files = Self { settings, agents, operator, watcher };
+        let mut files = Self { home: home.clone(), settings, agents, operator, watcher };
         files.edit_settings(|_| {});
         Ok((files, changes))
     }
@@ -63,6 +64,31 @@ impl Files {
         let settings = Arc::make_mut(&mut self.settings);
         edit(settings);
         settings.learn_secrets(self.agents.values().map(|agent| &agent.own_env));
+    }
+
+    /// Compares the servers and agents with the last look, and puts each agent behind its gates.
+    pub(super) fn look(&mut self) {
+        let rulebooks = self
+            .agents
+            .iter()
+            .map(|(name, agent)| (name, agent.problem.is_none().then(|| agent.policy.rules())));
+        let (mut roster, config) = (Roster::clone(&self.settings.roster), &self.settings.config);
+        roster.look(&self.home, config, &rulebooks.collect());
+        for (name, agent) in &mut self.agents {
+            let gates = roster.gates(config, name);
+            if gates != *agent.policy.gates() {
+                *agent = Arc::new(agent.behind(gates));
+            }
+        }
+        self.edit_roster(|known| *known = roster);
+    }
+
+    pub(super) fn edit_roster(&mut self, edit: impl FnOnce(&mut Roster)) {
+        let mut roster = Roster::clone(&self.settings.roster);
+        edit(&mut roster);
+        if roster != *self.settings.roster {
+            Arc::make_mut(&mut self.settings).roster = Arc::new(roster);
+        }
     }
 
     /// Every secret in these files, each with the servers that are given it.

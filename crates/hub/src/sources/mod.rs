@@ -8,19 +8,27 @@ mod launcher;
 mod lists;
 mod reload;
 mod running;
+mod succession;
 pub mod upstream;
 
-use std::sync::{Arc, Weak};
+use std::{
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 pub(crate) use files::{FileChanges, Files};
 pub(crate) use launcher::Launcher;
 pub(crate) use reload::Followers;
-use somahub_config::Changed;
+use somahub_config::{Changed, Roster};
 use somahub_kit::runtime;
+pub(crate) use succession::Succession;
 use tokio::sync::{Mutex, mpsc};
 
 use self::reload::Reloader;
-use crate::builtins::Builtins;
+use crate::{Mode, builtins::Builtins, snapshot::Current};
+
+/// How soon a read or a write that failed is tried again.
+const RETRY: Duration = Duration::from_secs(1);
 
 /// No call ever takes its lock.
 pub struct Sources(Mutex<Reloader>);
@@ -34,10 +42,16 @@ impl Sources {
         followers: Followers,
     ) -> Arc<Self> {
         let (refresh, refreshes) = mpsc::channel(1);
+        let (mode, current) = (launcher.mode, Arc::downgrade(&launcher.current));
         let mut reloader = Reloader::new(files, builtins, launcher, followers, refresh);
         reloader.configure().await;
+        // A verb that only reads must leave `config.yaml` as it is.
+        if mode == Mode::Serve {
+            reloader.settle().await;
+        }
         let sources = Arc::new(Self(Mutex::new(reloader)));
         runtime::spawn(follow(Arc::downgrade(&sources), edits, refreshes));
+        tokio::spawn(retry(Arc::downgrade(&sources), current));
         sources
     }
 
@@ -46,6 +60,12 @@ impl Sources {
         // On a task of its own, so that a caller who goes away cannot leave it half done.
         let sources = self.clone();
         _ = tokio::spawn(async move { sources.0.lock().await.apply(changed).await }).await;
+    }
+
+    /// Tells the roster what no file shows. Requests that come after this returns obey it.
+    pub async fn edit_roster(self: &Arc<Self>, edit: impl FnOnce(&mut Roster) + Send + 'static) {
+        let sources = self.clone();
+        _ = tokio::spawn(async move { sources.0.lock().await.edit_roster(edit).await }).await;
     }
 
     /// Catches up with the servers' tools and health, and with pins that were accepted.
@@ -70,6 +90,23 @@ async fn follow(sources: Weak<Sources>, mut edits: FileChanges, mut refreshes: m
         match edit {
             Some(changed) => sources.apply(changed).await,
             None => sources.refresh().await,
+        }
+    }
+}
+
+/// A failure need not be followed by any event, so a timer runs for as long as one lasts.
+async fn retry(sources: Weak<Sources>, current: Weak<Current>) -> Option<()> {
+    let mut published = current.upgrade()?.subscribe();
+    loop {
+        let snapshot = current.upgrade()?.get();
+        let is_whole = snapshot.failed_reads().next().is_none()
+            && Succession::is_settled(&snapshot.settings.roster);
+        drop(snapshot);
+        if is_whole {
+            published.changed().await.ok()?;
+        } else {
+            tokio::time::sleep(RETRY).await;
+            sources.upgrade()?.0.lock().await.retry().await;
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::{mem, sync::Arc, time::Duration};
 
-use indexmap::IndexMap;
-use somahub_config::{Changed, Config};
+use indexmap::{IndexMap, IndexSet};
+use somahub_config::{Changed, Config, Roster};
 use somahub_identity::Party;
 use somahub_kit::runtime;
 use somahub_policy::{AgentName, ServerName};
@@ -14,6 +14,7 @@ use super::{
     files::Files,
     launcher::{ChangeSignal, Launcher},
     running::Running,
+    succession::Succession,
 };
 use crate::{
     Mode,
@@ -21,6 +22,7 @@ use crate::{
     builtins::Builtins,
     inbox::Inbox,
     search::ToolSearch,
+    settings::Settings,
     snapshot::{Catalogue, Entry},
 };
 
@@ -28,6 +30,7 @@ use crate::{
 pub(crate) struct Followers {
     pub(crate) search: Arc<ToolSearch>,
     pub(crate) inbox: Arc<Inbox>,
+    pub(crate) succession: Succession,
 }
 
 pub(super) struct Reloader {
@@ -57,13 +60,50 @@ impl Reloader {
 
     pub(super) async fn apply(&mut self, changed: Changed) {
         match changed {
-            _ if self.stopped => {}
+            _ if self.stopped => return,
             Changed::Agent(name) => {
                 self.read_agent(&name);
                 self.follow_links().await;
             }
             shared => self.read_shared(shared).await,
         }
+        self.settle().await;
+    }
+
+    /// Reads again what the system failed to read. What fails as before changes nothing.
+    pub(super) async fn retry(&mut self) {
+        let snapshot = self.launcher.current.get();
+        let failed: IndexSet<_> = snapshot.failed_reads().map(|(changed, _)| changed).collect();
+        for changed in failed {
+            let is_shared = !matches!(changed, Changed::Agent(_));
+            let read = if is_shared { self.read_settings(changed.clone()).await } else { None };
+            if read.is_none_or(|read| !read.failed_reads().eq(self.files.settings.failed_reads())) {
+                self.apply(changed).await;
+            }
+        }
+        if !self.stopped {
+            self.settle().await;
+        }
+    }
+
+    pub(super) async fn edit_roster(&mut self, edit: impl FnOnce(&mut Roster)) {
+        self.files.edit_roster(edit);
+        self.edited = true;
+        self.publish();
+        self.settle().await;
+    }
+
+    /// Does what the roster says is owed.
+    pub(super) async fn settle(&mut self) {
+        let (before, succession) =
+            (self.files.settings.roster.clone(), &mut self.followers.succession);
+        self.files.look();
+        succession.settle(&mut self.files).await;
+        if succession.remove_stale_names(&self.files.settings.roster).await {
+            self.read_shared(Changed::Config).await;
+        }
+        self.edited |= before != self.files.settings.roster;
+        self.publish();
     }
 
     pub(super) async fn refresh(&mut self) {
@@ -80,6 +120,9 @@ impl Reloader {
 
     /// Brings everything that runs in line with the settings.
     pub(super) async fn configure(&mut self) {
+        // Before a server could find the logins of an earlier one.
+        self.files.look();
+        self.followers.succession.settle(&mut self.files).await;
         // Before any server is given a new one.
         self.launcher.secrets.configure(self.files.secrets());
         let (settings, store) = (self.files.settings.clone(), &self.launcher.store);
@@ -163,16 +206,22 @@ impl Reloader {
     }
 
     async fn read_shared(&mut self, changed: Changed) {
-        let (home, settings) = (self.launcher.home.clone(), self.files.settings.clone());
-        let reading = tokio::task::spawn_blocking(move || settings.read_again(&home, &changed));
-        if let Ok(read) = reading.await {
+        if let Some(read) = self.read_settings(changed).await {
             self.files.edit_settings(|settings| *settings = read);
             self.configure().await;
         }
     }
 
+    async fn read_settings(&self, changed: Changed) -> Option<Settings> {
+        let (home, settings) = (self.launcher.home.clone(), self.files.settings.clone());
+        tokio::task::spawn_blocking(move || settings.read_again(&home, &changed)).await.ok()
+    }
+
     /// Does nothing while the snapshot in effect is still right.
     fn publish(&mut self) {
+        if self.edited {
+            self.files.look();
+        }
         let (previous, entries) = (self.launcher.current.get(), self.entries());
         let catalogue = match (previous.catalogue.is_made_of(&entries), mem::take(&mut self.edited))
         {

@@ -71,13 +71,9 @@ pub(super) fn add_hooks(
 
 /// Names what is being talked to, so that one server's stored catalogue is never another's.
 pub(super) fn fingerprint(entry: &config::Server) -> Digest {
-    let address = match &entry.transport {
-        Transport::Http(http) => http.url.clone(),
-        Transport::Stdio(stdio) => format!("{}\0{}", stdio.command, stdio.args.join("\0")),
-    };
     // What 0.1.0 stored for such a server may be one agent's list, and is not for the others.
     let apart = if entry.instances == config::Instances::Shared { "" } else { "\0apart" };
-    Digest::of(address + apart)
+    Digest::of(entry.transport.address() + apart)
 }
 
 /// With the secrets that went into it.

@@ -30,7 +30,6 @@ fn rules_decide_about_tools() {
         ("ask=wiki__* tools.allow=info", SEARCH, Hidden, "not in tools.allow"),
         ("", "todo_write", Hidden, "for builders only"),
         ("tools.allow=*", "todo_write", Hidden, "for builders only"),
-        ("tools.allow=todo_write tools.deny=toolset:builder", "todo_write", Shown, "tools.allow: todo_write"),
         ("builder", "todo_write", Shown, "on by default for builders"),
         ("builder tools.deny=toolset:builder", "todo_write", Hidden, "tools.deny: toolset:builder"),
         ("builder", SEARCH, Hidden, "off for builders unless switched on"),

@@ -1,13 +1,12 @@
 //! Rules that do not do what was meant.
 
-use somahub_policy::Known;
+use somahub_policy::{Known, Tool};
 
 use crate::{catalogue, policy};
 
 fn lints(rules: &str) -> Vec<String> {
-    let tools = catalogue();
-    let tools: Vec<_> = tools.iter().collect();
-    let known = Known { tools: &tools, skills: &["review"], servers: &["wiki", "git", "down"] };
+    let (tools, elsewhere) = (catalogue(), [Tool::builtin("memory_get", "memory")]);
+    let known = Known::new(&tools, ["review"], ["wiki", "git", "down"]).and_elsewhere(&elsewhere);
     policy(rules).lint(&known).iter().map(ToString::to_string).collect()
 }
 
@@ -43,28 +42,35 @@ fn a_useless_allow_is_reported() {
     assert!(
         lints("tools.allow=git__* servers.deny=git")[0].contains("`servers.deny: git` beats it")
     );
-    for newer_somora in [
+    for exception in [
         "tools.deny=toolset:exec tools.allow=exec",
         "tools.deny=toolset:memory tools.allow=memory_get",
         "tools.deny=* tools.allow=down__x",
     ] {
-        assert!(
-            lints(newer_somora)[0].contains("somora read it as an exception"),
-            "{newer_somora}"
-        );
+        assert!(lints(exception)[0].contains("has no effect"), "{exception}");
     }
 }
 
 #[test]
-fn sound_rules_and_somoras_debris_pass() {
+fn sound_rules_pass() {
     let sound = [
         "tools.allow=wiki__* tools.deny=wiki__edit",
-        "tools.deny=down__anything,toolset:builder,toolset:builder",
+        "tools.deny=down__anything,mcp__do*",
         "builder tools.allow=exec,memory_get tools.deny=exec",
         "skills.deny=* skills.allow=review",
-        "tools.deny=toolset:dream,tmux",
+        "tools.deny=toolset:memory,memory_get",
     ];
     for rules in sound {
         assert_eq!(lints(rules), [""; 0], "{rules}");
     }
+}
+
+#[test]
+fn of_many_rules_that_match_nothing_all_are_reported_and_few_search_the_catalogue() {
+    let entries: Vec<_> = (0..3000).map(|number| format!("wiki__search{}", number % 10)).collect();
+    let all = lints(&format!("tools.deny={}", entries.join(",")));
+    assert_eq!(
+        (all.len(), all.iter().filter(|it| it.contains("did you mean")).count()),
+        (3000, 10)
+    );
 }

@@ -1,13 +1,14 @@
 //! The policy crate, through its public API.
 
-mod clicks;
 mod decisions;
+mod gates;
 mod guards;
 mod lints;
 mod names;
+mod switches;
 
 use proptest::test_runner::{Config, RngSeed};
-use somahub_policy::{Kind, List, ListEdit, Policy, Rules, ServerName, Tool};
+use somahub_policy::{Edits, Gate, Gates, Kind, List, ListEdit, Policy, Rules, ServerName, Tool};
 
 fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
@@ -35,6 +36,15 @@ fn rules(text: &str) -> Rules {
 
 fn policy(text: &str) -> Policy {
     Policy::new(rules(text))
+}
+
+/// The policy as it is once the edits are made.
+fn after(policy: &Policy, edits: &Edits) -> Policy {
+    let (mut rules, mut gates): (_, Gates) = (policy.rules().clone(), policy.gates().clone());
+    edits.lists.values().for_each(|edit| rules.apply(edit));
+    gates.extend(edits.leaves.iter().map(|server| (server.clone(), Gate::LeftOut)));
+    gates.extend(edits.joins.iter().map(|server| (server.clone(), Gate::Named)));
+    Policy::new(rules).behind(gates)
 }
 
 fn catalogue() -> Vec<Tool> {

@@ -1,14 +1,14 @@
 //! From a paste or a client's file to a server that the ticked agents have.
 
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::fs;
 
 use serde_json::json;
-use somahub_api::{AddServers, ErrorKind, ServerState, Source, TryServer};
+use somahub_api::{AddServers, ErrorKind, NewAgent, Secret, ServerState, Source, TryServer};
 use somahub_testkit::Mock;
 use tempfile::TempDir;
 
 use super::{assert_refused, wiki};
-use crate::support::TestHub;
+use crate::support::{TestHub, until};
 
 const SECRET: &str = "marker-3b9d-0123456789abcdef";
 
@@ -16,7 +16,7 @@ fn client_config(wiki: &Mock) -> String {
     json!({"mcpServers": {"My_Wiki": {"url": wiki.url(), "headers": {"Authorization": format!("Bearer {SECRET}")}}}}).to_string()
 }
 
-fn pasted(text: &str) -> Source {
+pub(super) fn pasted(text: &str) -> Source {
     Source { text: Some(text.into()), ..Source::default() }
 }
 
@@ -85,35 +85,44 @@ async fn only_the_ticked_agents_get_a_new_server() {
         ("bob", builder),
         ("cob", builder),
         ("cy", "tools: {deny: [toolset:time]}"),
+        ("di", "tools: {allow: [time_now]}"),
     ];
     let (wiki, hub) = (wiki().await, TestHub::start(json!({}), &agents).await);
     let source = Source { name: Some("wiki".into()), ..pasted(&wiki.url()) };
 
-    let added = hub.admin().add_servers(for_agents(source, &["ada", "bob"])).await.unwrap();
-    assert_eq!(
-        added.notes,
-        ["cy has hand-written rules, by which it gets wiki. Edit them to change that."]
-    );
-    for (agent, has_it) in [("ada", true), ("bo", false), ("bob", true), ("cob", false)] {
-        assert_eq!(hub.agent(agent).await.sees("wiki__read").await, has_it, "{agent}");
+    let added = hub.admin().add_servers(for_agents(source, &["ada", "bob", "di"])).await.unwrap();
+    assert_eq!(added.notes, ["di does not get wiki yet: not in tools.allow."]);
+    hub.admin().add_agent(NewAgent { name: "later".into(), ..NewAgent::default() }).await.unwrap();
+    for agent in agents.map(|(name, _)| name).into_iter().chain(["later"]) {
+        let has_it = hub.agent(agent).await.sees("wiki__read").await;
+        assert_eq!(has_it, ["ada", "bob"].contains(&agent), "{agent}");
+    }
+    for (agent, rules) in agents {
+        assert_eq!(hub.file(&format!("agents/{agent}/agent.yaml")), rules);
     }
 }
 
 #[tokio::test]
-async fn nothing_is_added_when_another_agent_cannot_be_denied() {
-    let rules = "kind: chat\n";
-    let (wiki, hub) =
-        (wiki().await, TestHub::start(json!({}), &[("ada", rules), ("bo", rules)]).await);
-    let locked = hub.home.path().join("agents/bo/agent.yaml");
-    fs::set_permissions(locked, fs::Permissions::from_mode(0o400)).unwrap();
+async fn a_builder_gets_the_tools_of_a_server_that_was_down_when_they_appear() {
+    let (wiki, hub) = (wiki().await, TestHub::start(json!({}), &[("bob", "kind: builder")]).await);
+    let entry = json!({"name": "wiki", "url": wiki.url(), "headers": {"X-Key": "${T_WIKI_KEY}"}});
+    hub.admin().add_servers(for_agents(pasted(&entry.to_string()), &["bob"])).await.unwrap();
+    let bob = hub.agent("bob").await;
+    assert!(!bob.sees("wiki__read").await);
+    hub.admin().set_secret("T_WIKI_KEY".into(), Secret { value: "set".into() }).await.unwrap();
+    until("the tools", async || bob.sees("wiki__read").await.then_some(())).await;
+}
 
-    assert_refused(
-        hub.admin().add_servers(for_agents(pasted(&wiki.url()), &[])).await,
-        ErrorKind::Conflict,
-        "read-only",
-    );
-    assert!(hub.admin().status().await.unwrap().servers.is_empty());
-    assert_eq!(hub.file("agents/ada/agent.yaml"), rules);
+#[tokio::test]
+async fn a_chosen_name_is_tidied_or_refused_but_not_replaced() {
+    let hub = TestHub::start(json!({}), &[]).await;
+    let preview = |name: &str| {
+        let (admin, name) = (hub.admin(), Some(name.to_owned()));
+        async move { admin.preview_servers(Source { name, ..pasted("npx wiki") }).await }
+    };
+    assert_eq!(preview("My Wiki").await.unwrap().servers[0].name, "my-wiki");
+    assert_refused(preview("日本語").await, ErrorKind::Invalid, "lowercase letters");
+    assert_refused(preview("mcp").await, ErrorKind::Invalid, "cannot be named");
 }
 
 #[tokio::test]

@@ -3,11 +3,13 @@
 mod activity;
 mod adding;
 mod agents;
+mod gates;
 mod grid;
 mod home;
 mod http;
 mod inbox;
 mod servers;
+mod succession;
 mod toggles;
 
 use std::{fmt::Debug, fs};

@@ -1,23 +1,17 @@
-//! What a click writes.
+//! What flipping a switch writes.
 
 use proptest::{prelude::*, sample};
 use somahub_policy::{
-    Access, ClickError, Kind, ListEdit, Policy, Rules,
+    Access, Gate, Kind, Policy, Rules,
     Switch::{self, Allow, Ask, Hide, Show},
-    Tool,
+    SwitchError, Tool,
 };
 
-use crate::{catalogue, policy, rules, seeded, server};
+use crate::{after, catalogue, policy, rules, seeded, server};
 
-fn after(policy: &Policy, edits: &[ListEdit]) -> Rules {
-    let mut rules = policy.rules().clone();
-    edits.iter().for_each(|edit| rules.apply(edit));
-    rules
-}
-
-fn click(before: &str, names: &str, switch: Switch) -> Result<Rules, ClickError> {
+fn flip(before: &str, names: &str, switch: Switch) -> Result<Rules, SwitchError> {
     let (policy, names) = (policy(before), names.split(' ').collect::<Vec<_>>());
-    Ok(after(&policy, &policy.click_tools(&catalogue(), &names, switch)?))
+    Ok(after(&policy, &policy.plan_tool_switch(&catalogue(), &names, switch)?).rules().clone())
 }
 
 #[test]
@@ -34,7 +28,6 @@ fn clicks_change_exact_names() {
         ("ask=info", "info", Hide, "ask=info tools.deny=info"),
         ("ask=info tools.deny=info", "info", Show, "ask=info"),
         ("ask=info tools.deny=info", "info", Allow, ""),
-        ("tools.deny=toolset:builder", "info", Hide, "tools.deny=toolset:builder,info"),
         ("builder", "git__log", Show, "builder tools.allow=mcp__git__log"),
         ("builder tools.allow=git__log", "git__log", Hide, "builder"),
         ("builder", "exec", Hide, "builder tools.deny=exec"),
@@ -42,7 +35,7 @@ fn clicks_change_exact_names() {
     ];
     for (before, names, switch, expected) in cases {
         assert_eq!(
-            click(before, names, switch),
+            flip(before, names, switch),
             Ok(rules(expected)),
             "{switch:?} {names} in {before}"
         );
@@ -57,8 +50,7 @@ fn hand_written_rules_make_the_matrix_read_only() {
         "tools.allow=info",
         "builder tools.allow=mcp__*",
     ] {
-        assert!(matches!(click(locked, "info", Hide), Err(ClickError::ReadOnly(_))), "{locked}");
-        assert!(policy(locked).deny_server(&server("new")).is_err());
+        assert!(matches!(flip(locked, "info", Hide), Err(SwitchError::ReadOnly(_))), "{locked}");
         assert_eq!(policy(locked).skills_lock(), None);
     }
     assert_eq!(policy("skills.allow=a").skills_lock().unwrap().rules, ["skills.allow: a"]);
@@ -67,7 +59,7 @@ fn hand_written_rules_make_the_matrix_read_only() {
 
 #[test]
 fn impossible_clicks_say_why() {
-    let error = |before, names, switch| click(before, names, switch).unwrap_err().to_string();
+    let error = |before, names, switch| flip(before, names, switch).unwrap_err().to_string();
     assert_eq!(
         error("", "time_nwo", Hide),
         "nothing is named `time_nwo`; did you mean `time_now`?"
@@ -87,8 +79,8 @@ fn skills_are_denied_for_chat_agents_and_allowed_for_builders() {
     ];
     for (before, visible, expected) in cases {
         let policy = policy(before);
-        let edits = policy.click_skills(&["a", "b"], &["a"], visible).unwrap();
-        assert_eq!(after(&policy, &edits), rules(expected), "{before}");
+        let edits = policy.plan_skill_switch(&["a", "b"], &["a"], visible).unwrap();
+        assert_eq!(*after(&policy, &edits).rules(), rules(expected), "{before}");
     }
 }
 
@@ -117,12 +109,13 @@ proptest! {
     #[test]
     fn a_click_changes_what_was_clicked_and_nothing_else(
         rules in editable_rules(),
+        gate in sample::select(vec![None, Some(Gate::Named), Some(Gate::LeftOut)]),
         mut names in some_names(),
         switch in sample::select(vec![Hide, Show, Ask, Allow]),
     ) {
         names.retain(|name| rules.kind == Kind::Builder || name != "todo_write");
-        let (tools, old) = (catalogue(), Policy::new(rules));
-        let new = Policy::new(after(&old, &old.click_tools(&tools, &names, switch).unwrap()));
+        let (tools, old) = (catalogue(), Policy::new(rules).behind(gate.map(|gate| (server("wiki"), gate)).into_iter().collect()));
+        let new = after(&old, &old.plan_tool_switch(&tools, &names, switch).unwrap());
         prop_assert_eq!(new.tools_lock(), None);
 
         for tool in &tools {
@@ -141,6 +134,7 @@ proptest! {
         let mut rows = tools.iter().filter(|tool| tool.server() == Some(&wiki));
         if names.iter().any(|name| name.starts_with("wiki")) && rows.all(|row| !new.decide(row).is_visible()) {
             prop_assert!(!new.decide(&Tool::of_server(&wiki, &["added_later"])[0]).is_visible());
+            prop_assert_ne!(new.gates().get(&wiki), Some(&Gate::Named));
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Clicks on `agent.yaml` as people write it.
+//! Switches flipped in `agent.yaml` as people write it.
 
 use std::{
     fs::{self, Permissions},
@@ -7,23 +7,30 @@ use std::{
 };
 
 use proptest::{prelude::*, sample};
-use somahub_config::{Change, EditError, Home};
+use somahub_config::{Change, EditError, Home, WriteError};
 use somahub_policy::{
-    List, ListEdit, ServerName,
+    Edits, Gates, List, ListEdit, Policy, ServerName,
     Switch::{self, Hide, Show},
-    Tool,
+    SwitchError, Tool,
 };
 
 use crate::{RULES, Scratch, ada, as_saved, seeded};
 
-fn click(home: &Home, names: &[&str], switch: Switch) -> Result<Change, EditError> {
+fn edit_rules(
+    home: &Home,
+    plan: impl FnMut(&Policy) -> Result<Edits, SwitchError>,
+) -> Result<Change, EditError> {
+    Ok(home.edit_rules(&ada(), &Gates::default(), plan)?.0)
+}
+
+fn flip(home: &Home, names: &[&str], switch: Switch) -> Result<Change, EditError> {
     let mut tools: Vec<_> = names
         .iter()
         .filter(|name| !name.contains("__"))
         .map(|name| Tool::builtin(name, "test"))
         .collect();
     tools.extend(Tool::of_server(&ServerName::closest_to("git"), &["log"]));
-    home.click(&ada(), |policy| policy.click_tools(&tools, names, switch))
+    edit_rules(home, |policy| policy.plan_tool_switch(&tools, names, switch))
 }
 
 /// Files with a deny list, before and after `x` is hidden.
@@ -48,16 +55,16 @@ const LISTS: &[(&str, &str)] = &[
 fn hiding_adds_one_name_and_showing_gives_back_the_same_bytes() {
     for (before, after) in LISTS {
         let home = Scratch::with(&[(RULES, before)]);
-        click(&home, &["x"], Hide).expect(before);
+        flip(&home, &["x"], Hide).expect(before);
         assert_eq!(home.read(RULES), *after);
 
         for source in as_saved(before) {
             // Hiding a server's only tool also writes `servers.deny`.
             let names: &[_] = if source.contains("{\"") { &["x", "y"] } else { &["x", "git__log"] };
             home.write(RULES, &source);
-            click(&home, names, Hide).expect(&source);
+            flip(&home, names, Hide).expect(&source);
             assert!(home.rules().unwrap().rules.tools.deny.contains(&"x".to_owned()));
-            click(&home, names, Show).expect(&source);
+            flip(&home, names, Show).expect(&source);
             assert_eq!(home.read(RULES), source);
         }
     }
@@ -82,7 +89,7 @@ fn a_missing_list_is_made_in_the_files_own_style() {
     ];
     for (before, after) in cases {
         let home = Scratch::with(&[(RULES, before)]);
-        click(&home, &["x"], Hide).expect(before);
+        flip(&home, &["x"], Hide).expect(before);
         assert_eq!(home.read(RULES), after);
     }
 }
@@ -91,19 +98,19 @@ fn a_missing_list_is_made_in_the_files_own_style() {
 fn a_removed_entry_takes_only_its_own_comment() {
     let home =
         Scratch::with(&[(RULES, "tools:\n  deny: # list\n    # risky\n    - a # mine\n    - b\n")]);
-    click(&home, &["a"], Show).unwrap();
+    flip(&home, &["a"], Show).unwrap();
     assert_eq!(home.read(RULES), "tools:\n  deny: # list\n    # risky\n    - b\n");
-    click(&home, &["b"], Show).unwrap();
+    flip(&home, &["b"], Show).unwrap();
     assert_eq!(home.read(RULES), "tools:\n  deny: [] # list\n    # risky\n");
 }
 
 #[test]
 fn skills_written_as_a_list_stay_a_list() {
     let home = Scratch::with(&[(RULES, "kind: builder\nskills: [a]\n")]);
-    home.click(&ada(), |policy| policy.click_skills(&["a", "b"], &["b"], true)).unwrap();
+    edit_rules(&home, |policy| policy.plan_skill_switch(&["a", "b"], &["b"], true)).unwrap();
     assert_eq!(home.read(RULES), "kind: builder\nskills: [a, b]\n");
     home.write(RULES, "skills: []\n");
-    home.click(&ada(), |policy| policy.click_skills(&["a", "b"], &["b"], false)).unwrap();
+    edit_rules(&home, |policy| policy.plan_skill_switch(&["a", "b"], &["b"], false)).unwrap();
     assert_eq!(home.read(RULES), "skills:\n  deny:\n    - b\n");
 }
 
@@ -116,7 +123,7 @@ fn a_refused_click_leaves_the_file_alone() {
     ];
     for (source, cause) in cases {
         let home = Scratch::with(&[(RULES, source)]);
-        let error = click(&home, &["x"], Hide).unwrap_err();
+        let error = flip(&home, &["x"], Hide).unwrap_err();
         assert!(error.to_string().contains(cause), "{error}");
         assert_eq!(home.read(RULES), source);
     }
@@ -128,12 +135,62 @@ fn links_and_modes_are_kept_and_a_read_only_file_is_refused() {
     let target = home.path("common.yaml");
     symlink("../../common.yaml", home.path(RULES)).unwrap();
     fs::set_permissions(&target, Permissions::from_mode(0o640)).unwrap();
-    click(&home, &["x"], Hide).unwrap();
+    flip(&home, &["x"], Hide).unwrap();
     assert!(home.path(RULES).is_symlink() && home.read("common.yaml").contains("- x"));
     assert_eq!(target.metadata().unwrap().permissions().mode() & 0o777, 0o640);
 
     fs::set_permissions(&target, Permissions::from_mode(0o440)).unwrap();
-    assert!(matches!(click(&home, &["y"], Hide), Err(EditError::ReadOnlyFile(_))));
+    assert!(matches!(flip(&home, &["y"], Hide), Err(EditError::Write(WriteError::ReadOnly(_)))));
+}
+
+#[test]
+fn a_file_that_agents_share_is_not_changed_for_one_of_them() {
+    let links: [fn(&Scratch); 4] = [
+        |home| symlink("../ada/agent.yaml", home.path("agents/bo/agent.yaml")).unwrap(),
+        |home| fs::hard_link(home.path(RULES), home.path("agents/bo/agent.yaml")).unwrap(),
+        |home| {
+            fs::rename(home.path(RULES), home.path("agents/bo/agent.yaml")).unwrap();
+            symlink("../bo/agent.yaml", home.path(RULES)).unwrap();
+        },
+        |home| {
+            fs::remove_dir_all(home.path("agents/bo")).unwrap();
+            symlink("ada", home.path("agents/bo")).unwrap();
+        },
+    ];
+    for link in links {
+        let files = [
+            (RULES, "kind: chat\n"),
+            ("agents/bo/AGENTS.md", ""),
+            ("agents/cy/agent.yaml", "kind: chat\n"),
+        ];
+        let home = Scratch::with(&files);
+        link(&home);
+        for refusal in [flip(&home, &["x"], Hide), home.set_tool_search(&ada(), true)] {
+            let refusal = refusal.unwrap_err().to_string();
+            assert!(
+                refusal.starts_with("ada's agent.yaml is also that of bo, through"),
+                "{refusal}"
+            );
+        }
+        assert!(flip(&home, &["x"], Show).unwrap().is_empty());
+        assert_eq!(home.read(RULES), "kind: chat\n");
+    }
+
+    let home = Scratch::with(&[(RULES, ""), ("agents/bo/AGENTS.md", "")]);
+    links[0](&home);
+    assert!(matches!(home.remove_agent(&ada()), Err(EditError::Shared { .. })));
+}
+
+#[test]
+fn writers_that_know_nothing_of_each_other_lose_no_edit() {
+    let home = Scratch::with(&[(RULES, "")]);
+    thread::scope(|scope| {
+        for name in ["a", "b", "c", "d"] {
+            let own = Home::at(home.root());
+            scope.spawn(move || flip(&own, &[name], Hide).unwrap());
+        }
+    });
+    assert_eq!(home.rules().unwrap().rules.tools.deny.len(), 4);
 }
 
 #[test]
@@ -142,7 +199,7 @@ fn twenty_clicks_at_once_lose_none() {
     thread::scope(|scope| {
         for number in 0..20 {
             let home = &home;
-            scope.spawn(move || click(home, &[&format!("t{number}")], Hide).unwrap());
+            scope.spawn(move || flip(home, &[&format!("t{number}")], Hide).unwrap());
         }
     });
     assert_eq!(home.rules().unwrap().rules.tools.deny.len(), 20);
@@ -153,11 +210,11 @@ fn twenty_clicks_at_once_lose_none() {
 fn an_editors_save_during_a_click_is_kept() {
     let home = Scratch::with(&[(RULES, "tools: {deny: [a]}\n")]);
     let mut save = Some("tools: {deny: [a, b]}\n");
-    let click = home.click(&ada(), |policy| {
+    let flipped = edit_rules(&home, |policy| {
         save.take().into_iter().for_each(|saved| home.write(RULES, saved));
-        policy.click_tools(&[Tool::builtin("x", "test")], &["x"], Hide)
+        policy.plan_tool_switch(&[Tool::builtin("x", "test")], &["x"], Hide)
     });
-    click.unwrap();
+    flipped.unwrap();
     assert_eq!(home.read(RULES), "tools: {deny: [a, b, x]}\n");
 }
 
@@ -165,11 +222,11 @@ fn an_editors_save_during_a_click_is_kept() {
 fn undo_restores_the_bytes_unless_the_file_moved_on() {
     let source = "\u{feff}tools:\n  deny:\n    - a # why\n    - b\n";
     let home = Scratch::with(&[(RULES, source)]);
-    let change = click(&home, &["a"], Show).unwrap();
+    let change = flip(&home, &["a"], Show).unwrap();
     let redo = home.undo(&change).unwrap();
     assert_eq!(home.read(RULES), source);
-    click(&home, &["x"], Hide).unwrap();
-    assert!(matches!(home.undo(&redo), Err(EditError::Stale(_))));
+    flip(&home, &["x"], Hide).unwrap();
+    assert!(matches!(home.undo(&redo), Err(EditError::Write(WriteError::Stale(_)))));
 }
 
 #[test]
@@ -197,7 +254,8 @@ proptest! {
         let edit = ListEdit { list: List::ToolsDeny, remove: texts(&remove), add: texts(&add) };
         let mut expected = home.rules().unwrap().rules;
         expected.apply(&edit);
-        prop_assert!(home.click(&ada(), |_| Ok(vec![edit.clone()])).is_ok(), "{}", home.read(RULES));
+        let edits = Edits { lists: [(edit.list, edit)].into(), ..Edits::default() };
+        prop_assert!(edit_rules(&home, |_| Ok(edits.clone())).is_ok(), "{}", home.read(RULES));
         prop_assert_eq!(home.rules().unwrap().rules, expected);
     }
 }
@@ -215,7 +273,7 @@ proptest! {
         letters.insert(place.index(letters.len()), noise);
         let home = Scratch::with(&[(RULES, &letters.concat())]);
         let old = home.rules();
-        match click(&home, &["x"], Hide) {
+        match flip(&home, &["x"], Hide) {
             Ok(_) => {
                 let mut expected = old.unwrap().rules;
                 expected.tools.deny.push("x".into());

@@ -1,6 +1,6 @@
-//! Turns a click in the matrix into edits of exact names.
+//! Turns a switch that is flipped in the matrix into edits of exact names.
 //!
-//! No click shows anything that was not clicked, and none rewrites a rule that the matrix cannot
+//! No switch shows anything but its own row, and none rewrites a rule that the matrix cannot
 //! represent: such rules make it read-only.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -8,11 +8,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::{HashMap, HashSet};
 
 use crate::{
-    Kind, List, ListEdit, Policy, Reason, ServerName, Tool, decide::is_builder_default, nearest,
-    patterns::with_prefix,
+    Gate, Kind, List, ListEdit, Policy, Reason, ServerName, Tool, decide::is_builder_default,
+    full_name, nearest, server_in,
 };
 
-/// What a click asks for.
+/// What is asked for a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Switch {
     Hide,
@@ -33,7 +33,7 @@ pub struct ReadOnly {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum ClickError {
+pub enum SwitchError {
     #[error(transparent)]
     ReadOnly(#[from] ReadOnly),
     #[error("`{name}` needs approval by the pattern `{entry}` under `ask`; edit agent.yaml")]
@@ -42,20 +42,25 @@ pub enum ClickError {
     Unknown { name: String, nearest: Option<String> },
     #[error("`{name}` is for builders only")]
     BuilderOnly { name: String },
+    #[error(
+        "`{server}` is held back from this agent, whose rules were written for another name or \
+         server; run `somahub server carry {server}`, or with `--drop` to drop them"
+    )]
+    HeldBack { server: ServerName },
 }
 
 pub(crate) fn did_you_mean(nearest: Option<&str>) -> String {
     nearest.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
 }
 
-fn unknown<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> ClickError {
-    ClickError::Unknown { name: name.to_owned(), nearest: nearest(name, known).map(str::to_owned) }
+fn unknown<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> SwitchError {
+    SwitchError::Unknown { name: name.to_owned(), nearest: nearest(name, known).map(str::to_owned) }
 }
 
 impl Policy {
     /// Why the tools matrix is read-only, if it is.
     pub fn tools_lock(&self) -> Option<ReadOnly> {
-        self.lock(List::ToolsDeny, self.rules().tool_denies(), List::ToolsAllow)
+        self.lock(List::ToolsDeny, self.rules().tools.deny.iter(), List::ToolsAllow)
     }
 
     /// Why the skills matrix is read-only, if it is.
@@ -79,18 +84,18 @@ impl Policy {
     }
 
     /// The edits that switch the rows in `names`. `catalogue` is every row that exists now.
-    pub fn click_tools<'t>(
+    pub fn plan_tool_switch<'t>(
         &self,
         catalogue: impl IntoIterator<Item = &'t Tool>,
         names: &[impl AsRef<str>],
         switch: Switch,
-    ) -> Result<Vec<ListEdit>, ClickError> {
+    ) -> Result<Edits, SwitchError> {
         self.tools_lock().map_or(Ok(()), Err)?;
         let catalogue: Vec<_> = catalogue.into_iter().collect();
-        let clicked = find_rows(&catalogue, names)?;
+        let chosen = find_rows(&catalogue, names)?;
 
         let mut edits = Edits::default();
-        for tool in &clicked {
+        for tool in &chosen {
             match switch {
                 Switch::Hide if self.decide(tool).is_visible() => self.hide(tool, &mut edits),
                 Switch::Hide => {}
@@ -100,38 +105,43 @@ impl Policy {
             }
         }
 
-        let servers: BTreeSet<_> = clicked.iter().filter_map(|tool| tool.server()).collect();
-        let clicked: HashSet<_> = clicked.iter().map(|tool| tool.name()).collect();
+        let servers: BTreeSet<_> = chosen.iter().filter_map(|tool| tool.server()).collect();
+        let chosen: HashSet<_> = chosen.iter().map(|tool| tool.name()).collect();
         for server in servers {
             let rows = catalogue.iter().filter(|tool| tool.server() == Some(server));
-            let mut others = rows.filter(|tool| !clicked.contains(tool.name()));
+            let mut others = rows.filter(|tool| !chosen.contains(tool.name()));
             if switch == Switch::Hide {
                 if others.all(|tool| !self.decide(tool).is_visible()) {
                     self.close_server(server, &mut edits);
                 }
             } else if self.denies_server(server) {
                 others.for_each(|tool| self.hide(tool, &mut edits));
-                edits.remove(List::ServersDeny, self.entries_naming(List::ServersDeny, server));
+                self.open_server(server, &mut edits)?;
             }
         }
-        Ok(edits.into_list())
+        Ok(edits)
     }
 
-    /// The edits that keep a server from this agent, before any of its tools is known.
-    pub fn deny_server(&self, server: &ServerName) -> Result<Vec<ListEdit>, ClickError> {
-        self.tools_lock().map_or(Ok(()), Err)?;
+    /// The edits that undo the hiding of a whole server, for a new one that has its name. Rules
+    /// about single tools stay unless they came with that hiding, since they may be meant for it.
+    pub fn plan_reopening(&self, server: &ServerName) -> Edits {
         let mut edits = Edits::default();
-        self.close_server(server, &mut edits);
-        Ok(edits.into_list())
+        edits.remove(List::ServersDeny, self.entries_naming(List::ServersDeny, server));
+        if !edits.lists.is_empty() {
+            let denied = self.rules().tools.deny.iter().map(String::as_str);
+            let rows = denied.filter(|it| server_in(it) == Some(server) && !it.ends_with('*'));
+            edits.remove(List::ToolsDeny, rows);
+        }
+        edits
     }
 
     /// The edits that switch the skills in `names`. `skills` is every skill that exists now.
-    pub fn click_skills(
+    pub fn plan_skill_switch(
         &self,
         skills: &[impl AsRef<str>],
         names: &[impl AsRef<str>],
         visible: bool,
-    ) -> Result<Vec<ListEdit>, ClickError> {
+    ) -> Result<Edits, SwitchError> {
         self.skills_lock().map_or(Ok(()), Err)?;
         let skills: BTreeSet<_> = skills.iter().map(AsRef::as_ref).collect();
         let mut edits = Edits::default();
@@ -154,26 +164,30 @@ impl Policy {
                 }
             }
         }
-        Ok(edits.into_list())
+        Ok(edits)
     }
 
-    /// Hides a row by its own name, whatever `servers.deny` says.
+    /// Hides a row by its own name, whatever is said of its server as a whole.
     fn hide(&self, tool: &Tool, edits: &mut Edits) {
         if self.deny.matches(tool) {
             return;
         }
-        if self.kind() == Kind::Builder && !is_builder_default(tool) {
+        let needs_allow = self.kind() == Kind::Builder && !is_builder_default(tool);
+        if needs_allow {
             edits.remove(List::ToolsAllow, self.allow.exact_entries(tool));
-        } else {
+        }
+        if !needs_allow || self.gate_of(tool).is_some() {
             edits.add(List::ToolsDeny, tool.name());
         }
     }
 
-    fn show(&self, tool: &Tool, switch: Switch, edits: &mut Edits) -> Result<(), ClickError> {
+    fn show(&self, tool: &Tool, switch: Switch, edits: &mut Edits) -> Result<(), SwitchError> {
         let name = || tool.name().to_owned();
         match self.decide_undenied(tool).reason {
-            Reason::BuilderOnly => return Err(ClickError::BuilderOnly { name: name() }),
-            Reason::OffForBuilders => edits.add(List::ToolsAllow, tool.name()),
+            Reason::BuilderOnly => return Err(SwitchError::BuilderOnly { name: name() }),
+            Reason::OffForBuilders if self.gate_of(tool).is_none() => {
+                edits.add(List::ToolsAllow, tool.name());
+            }
             _ => {}
         }
         edits.remove(List::ToolsDeny, self.deny.exact_entries(tool));
@@ -182,18 +196,32 @@ impl Policy {
         }
         if switch == Switch::Allow {
             if let Some(entry) = self.ask.group_entry(tool) {
-                return Err(ClickError::AskedByPattern { name: name(), entry: entry.to_owned() });
+                return Err(SwitchError::AskedByPattern { name: name(), entry: entry.to_owned() });
             }
             edits.remove(List::Ask, self.ask.exact_entries(tool));
         }
         Ok(())
     }
 
-    /// Keeps the server's future tools hidden too. For a builder they are hidden anyway.
+    /// Keeps the server's future tools hidden too. A builder that it does not name has none anyway.
     fn close_server(&self, server: &ServerName, edits: &mut Edits) {
-        if self.kind() == Kind::Chat && !self.denies_server(server) {
+        if self.gates().get(server) == Some(&Gate::Named) {
+            edits.leaves.push(server.clone());
+        } else if self.kind() == Kind::Chat && !self.denies_server(server) {
             edits.add(List::ServersDeny, server);
         }
+    }
+
+    fn open_server(&self, server: &ServerName, edits: &mut Edits) -> Result<(), SwitchError> {
+        match self.gates().get(server) {
+            Some(Gate::Renamed { .. } | Gate::Replaced) => {
+                return Err(SwitchError::HeldBack { server: server.clone() });
+            }
+            Some(Gate::LeftOut) => edits.joins.push(server.clone()),
+            Some(Gate::Named) | None => {}
+        }
+        edits.remove(List::ServersDeny, self.entries_naming(List::ServersDeny, server));
+        Ok(())
     }
 
     fn entries_naming(&self, list: List, name: &str) -> impl Iterator<Item = &str> {
@@ -206,14 +234,14 @@ impl Policy {
 fn find_rows<'t>(
     catalogue: &[&'t Tool],
     names: &[impl AsRef<str>],
-) -> Result<Vec<&'t Tool>, ClickError> {
+) -> Result<Vec<&'t Tool>, SwitchError> {
     let by_name: HashMap<_, _> =
         catalogue.iter().flat_map(|&tool| tool.spellings().map(move |name| (name, tool))).collect();
     let mut seen = HashSet::default();
     let mut rows = Vec::new();
     for name in names.iter().map(AsRef::as_ref) {
         let tool = *by_name
-            .get(&*with_prefix(name))
+            .get(&*full_name(name))
             .ok_or_else(|| unknown(name, catalogue.iter().map(|tool| tool.name())))?;
         if seen.insert(tool.name()) {
             rows.push(tool);
@@ -222,13 +250,20 @@ fn find_rows<'t>(
     Ok(rows)
 }
 
-/// Collects at most one edit for each list.
-#[derive(Default)]
-struct Edits(BTreeMap<List, ListEdit>);
+/// The lists are to be written first, so that no moment in between shows more than was asked.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Edits {
+    /// The lists in the agent's own file.
+    pub lists: BTreeMap<List, ListEdit>,
+    /// The servers whose `agents` gains the agent's name.
+    pub joins: Vec<ServerName>,
+    /// Those whose `agents` loses it.
+    pub leaves: Vec<ServerName>,
+}
 
 impl Edits {
     fn of(&mut self, list: List) -> &mut ListEdit {
-        self.0.entry(list).or_insert(ListEdit { list, remove: Vec::new(), add: Vec::new() })
+        self.lists.entry(list).or_insert(ListEdit { list, remove: Vec::new(), add: Vec::new() })
     }
 
     fn add(&mut self, list: List, entry: &str) {
@@ -237,9 +272,5 @@ impl Edits {
 
     fn remove<'a>(&mut self, list: List, entries: impl Iterator<Item = &'a str>) {
         entries.for_each(|entry| self.of(list).remove.push(entry.to_owned()));
-    }
-
-    fn into_list(self) -> Vec<ListEdit> {
-        self.0.into_values().collect()
     }
 }
