@@ -235,3 +235,20 @@ async fn no_tool_of_a_catalogue_is_lost() {
         assert_eq!(hub.agent("ada").await.tools().await.len(), tools.len(), "{}", tools[0]["name"]);
     }
 }
+
+#[tokio::test]
+async fn a_list_waits_a_while_for_a_new_server_and_not_for_a_known_one() {
+    let (slow, hung) = (mock().await, mock().await);
+    slow.hang();
+    hung.hang();
+    let patient = json!({"connectTimeoutMs": 600_000});
+    let servers = json!({"slow": entry(&slow, patient.clone()), "hung": entry(&hung, patient)});
+    let hub = TestHub::start(servers, &[("ada", "")]).await;
+    let ada = hub.agent("ada").await;
+
+    let (is_listed, ()) = tokio::join!(ada.sees("slow__echo"), async { slow.resume() });
+    assert!(is_listed);
+
+    slow.hang();
+    assert!(hub.restart().await.agent("ada").await.sees("slow__echo").await);
+}
