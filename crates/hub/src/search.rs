@@ -5,6 +5,7 @@ use std::{collections::HashMap, path::PathBuf, sync::Arc};
 use foldhash::HashSet;
 use somahub_config::{Config, Home};
 use somahub_kit::provider::BoxFuture;
+use somahub_policy::bare_name;
 use somahub_search::{Cache, Key, Model, Search, Status};
 use somahub_store::{Digest, Store};
 
@@ -36,6 +37,8 @@ impl ToolSearch {
         limit: usize,
     ) -> Vec<&'v Tool> {
         let SearchIndex { index, places } = self.index_of(&view.catalogue);
+        // The index has the names as clients see them.
+        let query = bare_name(query.trim());
         let theirs = |position: usize| {
             let (group, at) = &places[position];
             let (group, tool) = view.catalogue.listed_copy(&group.tools[*at])?;
@@ -69,8 +72,9 @@ impl ToolSearch {
                 .filter(|(group, at)| seen.insert(group.tools[*at].fingerprint))
                 .collect();
             let tools = places.iter().map(|(group, at)| &group.tools[*at]);
-            let documents =
-                tools.map(|tool| (tool.row.name().into(), tool.definition.as_bytes().clone()));
+            let documents = tools.map(|tool| {
+                (bare_name(tool.row.name()).into(), tool.definition.as_bytes().clone())
+            });
             SearchIndex { index: self.search.index(documents.collect()), places }
         })
     }

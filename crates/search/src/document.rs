@@ -29,7 +29,7 @@ impl Document {
         });
         let title = tool["title"].as_str().or(tool["annotations"]["title"].as_str());
         Self {
-            name: name.strip_prefix("mcp__").unwrap_or(name).to_owned(),
+            name: name.to_owned(),
             description: joined(title.into_iter().chain(tool["description"].as_str())),
             parameters: joined(parameters),
             parameter_names: properties().map(|(name, _)| spaced(name)).collect(),

@@ -120,6 +120,7 @@ impl Vault<'_> {
         if let Some(value) = entry.auth.as_mut().and_then(|auth| auth.client_secret.as_mut()) {
             self.hide(Place::Setting("client_secret"), value);
         }
+        entry.command.iter_mut().for_each(|command| self.hide(Place::After(""), command));
         let words = entry.args.clone();
         for (index, argument) in entry.args.iter_mut().enumerate() {
             self.hide(Place::among(&words, index), argument);

@@ -116,8 +116,6 @@ impl fmt::Debug for Http {
 
 impl fmt::Debug for Stdio {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut fields = f.debug_struct("Stdio");
-        fields.field("command", &self.command).field("env", &self.env.keys());
-        fields.finish_non_exhaustive()
+        f.debug_struct("Stdio").field("env", &self.env.keys()).finish_non_exhaustive()
     }
 }

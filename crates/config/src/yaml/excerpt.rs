@@ -2,7 +2,9 @@
 //!
 //! Putting back what was cut out gives the same bytes.
 
-use std::ops::Range;
+use std::{ops::Range, sync::LazyLock};
+
+use regex::Regex;
 
 use super::{
     Entry, Node, Value,
@@ -64,32 +66,47 @@ impl<'a> Excerpt<'a> {
     }
 
     pub(crate) fn text(&self) -> String {
-        self.lines().map(|(_, shown)| format!("{shown}\n")).collect()
+        self.lines().map(|line| format!("{}\n", line.shown)).collect()
     }
 
-    /// Each line as the file has it, and as it is shown.
-    fn lines(&self) -> impl Iterator<Item = (&'a str, &'a str)> {
+    fn lines(&self) -> impl Iterator<Item = Line<'a>> {
+        static LINE: LazyLock<Regex> = LazyLock::new(|| text::regex(r"(\r\n|\r|\n|^)([^\r\n]*)"));
         let lines =
-            text::lines(&self.source[self.range.clone()]).skip(usize::from(!self.is_braced));
-        lines.map(|line| (line, line.strip_prefix(&self.indent).unwrap_or(line.trim_start())))
+            LINE.captures_iter(&self.source[self.range.clone()]).map(|found| found.extract());
+        lines.filter(|(whole, _)| !whole.is_empty()).map(|(_, [line_break, written])| {
+            let shown = written.strip_prefix(&self.indent).unwrap_or(written.trim_start());
+            Line { line_break, written, shown }
+        })
     }
 
     /// The whole text, with `typed` in this one's place.
     pub(crate) fn replaced_by(&self, typed: &str) -> String {
-        let mut old: Vec<_> = self.lines().collect();
-        let mut lines = if self.is_braced { Vec::new() } else { vec![String::new()] };
+        let (mut old, mut new): (Vec<_>, _) = (self.lines().collect(), String::new());
         for line in text::lines(typed.trim_end_matches(['\r', '\n'])) {
-            // A comment or a blank line may stand further left than its neighbours.
-            lines.push(match old.iter().position(|(_, shown)| *shown == line) {
-                Some(unchanged) => old.remove(unchanged).0.to_owned(),
-                None if line.is_empty() || lines.is_empty() => line.to_owned(),
-                None => format!("{}{line}", self.indent),
-            });
+            // A line that stays keeps its own break, and its place if it stands further left.
+            let same = old.iter().position(|old| old.shown == line).map(|at| old.remove(at));
+            let own_break = same.as_ref().or(old.first()).map(|old| old.line_break);
+            let is_at_brace = self.is_braced && new.is_empty();
+            if !is_at_brace {
+                new += own_break.filter(|it| !it.is_empty()).unwrap_or(text::newline(self.source));
+            }
+            match same {
+                Some(same) => new += same.written,
+                None if line.is_empty() || is_at_brace => new += line,
+                None => new.extend([&self.indent, line]),
+            }
         }
         let mut patch = Patch::new(self.source);
-        patch.replace(self.range.clone(), lines.join(text::newline(self.source)));
+        patch.replace(self.range.clone(), new);
         patch.finish()
     }
+}
+
+struct Line<'a> {
+    /// The one before it.
+    line_break: &'a str,
+    written: &'a str,
+    shown: &'a str,
 }
 
 /// The entry at `path` if it is written in place, and whether it is within brackets.

@@ -68,7 +68,7 @@ fn only_what_was_typed_changes_however_the_file_was_saved() {
         ("b", "in braces", "short"),
         ("b", "cat", "cat"),
     ];
-    for source in as_saved(CONFIG) {
+    for source in as_saved(CONFIG).into_iter().chain([CONFIG.replacen('\n', "\r\n", 8)]) {
         for (name, from, to) in changes {
             let to_file = if to == "008" { "\"008\"" } else { to };
             assert_eq!(edited(&source, name, from, to), source.replacen(from, to_file, 1));

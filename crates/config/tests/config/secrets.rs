@@ -83,6 +83,7 @@ fn secrets() -> Vec<(Value, &'static str)> {
         (args(&["-c", "exec run --api-key 'plain-words-here' /srv"]), s),
         (args(&["-c", "exec run --password p:ss=w,rd-here /srv"]), "p:ss=w,rd-here"),
         (args(&["serve", RANDOM]), RANDOM),
+        (json!({"command": "/opt/run --api-key plain-words-here"}), s),
         (header("Authorization", "Bearer plain-words-here"), s),
         (header("Authorization", "Basic dXNlcjpwYXNzd29yZA=="), "dXNlcjpwYXNzd29yZA=="),
         (header("X-Access", "Zq8/ab+cd=="), "Zq8/ab+cd=="),

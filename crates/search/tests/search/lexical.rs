@@ -7,13 +7,13 @@ use crate::{Fixture, described};
 fn catalogue() -> Vec<(&'static str, Value)> {
     let format = json!({"description": "Output", "enum": ["markdown", "html"]});
     vec![
-        ("mcp__github__create_repository", described("Create a new repository in your account")),
-        ("mcp__github__listPullRequests", described("Lists what is waiting for review")),
-        ("mcp__files__read_file", described("Read the contents of one file from the disk")),
-        ("mcp__files__read_files", described("Read file after file: read any file")),
-        ("mcp__web__fetch", json!({"inputSchema": {"properties": {"format": format}}})),
-        ("mcp__bing__query", described("搜索指定的关键词")),
-        ("mcp__team__get_me", json!(null)),
+        ("github__create_repository", described("Create a new repository in your account")),
+        ("github__listPullRequests", described("Lists what is waiting for review")),
+        ("files__read_file", described("Read the contents of one file from the disk")),
+        ("files__read_files", described("Read file after file: read any file")),
+        ("web__fetch", json!({"inputSchema": {"properties": {"format": format}}})),
+        ("bing__query", described("搜索指定的关键词")),
+        ("team__get_me", json!(null)),
     ]
 }
 
@@ -26,7 +26,7 @@ async fn the_tool_that_fits_comes_first() {
         ("a shortened word", "repo", 0),
         ("parts of a name", "I need the pull request, please", 1),
         ("a name beats more mentions", "READ_FILE", 2),
-        ("a full name", "mcp__files__read_file", 2),
+        ("a full name", "files__read_file", 2),
         ("the server's name", "Bing", 5),
         ("a parameter's values", "markdown", 4),
         ("a script without spaces", "帮我搜索一下", 5),
