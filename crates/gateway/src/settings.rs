@@ -4,6 +4,7 @@ use std::{fmt, ops::Deref, sync::Arc, time::Duration};
 
 use compact_str::CompactString;
 use somahub_kit::{memory::Budget, provider::Request};
+pub use somahub_upstream_options::{Instances, Relay, ToolFilter};
 use somahub_wire::{Method, Version};
 
 use crate::{Credentials, error::Error};
@@ -193,37 +194,6 @@ mod local {
             })
         }
     }
-}
-
-/// Exact upstream names. An empty `include` takes all, and `exclude` wins.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct ToolFilter {
-    pub include: Vec<String>,
-    pub exclude: Vec<String>,
-}
-
-impl ToolFilter {
-    pub fn admits(&self, tool: &str) -> bool {
-        let names = |list: &[String]| list.iter().any(|name| name == tool);
-        (self.include.is_empty() || names(&self.include)) && !names(&self.exclude)
-    }
-}
-
-/// Who gets a process or session of their own.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Instances {
-    #[default]
-    Shared,
-    PerAgent,
-    /// A client without a session gets its agent's instance.
-    PerSession,
-}
-
-/// What a server may ask of agents besides elicitation.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Relay {
-    pub sampling: bool,
-    pub roots: bool,
 }
 
 /// A shared value in settings. Two hooks are equal when they are the same allocation.

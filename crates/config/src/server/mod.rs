@@ -8,13 +8,12 @@ mod resolve;
 use std::{fmt, time::Duration};
 
 use indexmap::IndexMap;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use somahub_policy::AgentName;
 
 pub use auth::{Auth, Grant, Oauth, OauthRefresh};
 pub use entry::ServerEntry;
 pub(crate) use entry::{as_written, stray_key};
+pub use somahub_upstream_options::{Instances, Relay, ToolFilter};
 
 /// Two servers are equal when nothing about them changed, so a reload can leave one alone.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,45 +64,11 @@ pub struct Stdio {
     pub is_confined: bool,
 }
 
-/// Which of the server's tools are imported, by their upstream names.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct ToolFilter {
-    /// Import only these. Empty means all.
-    pub include: Vec<String>,
-    /// Never import these.
-    pub exclude: Vec<String>,
-}
-
 impl Server {
     /// Whether it is a local server that runs in the sandbox.
     pub fn is_confined(&self) -> bool {
         matches!(&self.transport, Transport::Stdio(stdio) if stdio.is_confined)
     }
-}
-
-impl ToolFilter {
-    pub fn admits(&self, upstream_name: &str) -> bool {
-        let names = |list: &[String]| list.iter().any(|name| name == upstream_name);
-        !names(&self.exclude) && (self.include.is_empty() || names(&self.include))
-    }
-}
-
-/// Who shares a process or connection, with its state and login.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Instances {
-    #[default]
-    Shared,
-    PerAgent,
-    PerSession,
-}
-
-/// What a server may ask of agents, besides elicitation.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Relay {
-    pub sampling: bool,
-    pub roots: bool,
 }
 
 // Any value of a transport may hold a secret, so only names are printed.

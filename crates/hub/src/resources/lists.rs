@@ -128,10 +128,9 @@ async fn read_pages(
     while cursors.len() < MAX_PAGES && items.len() < MAX_ITEMS {
         let request = page_request(on_behalf_of, method, params.clone());
         let page = server.upstream.serve(request).await?.into_payload().into_object();
-        let found = method.list_key().and_then(|key| page.get(key)?.items()).unwrap_or_default();
-        items.extend(
-            found.iter().filter(|item| seen.insert((*item).clone())).filter_map(Json::object),
-        );
+        let found = method.list_key().and_then(|key| page.get(key)?.each_item());
+        let objects = found.into_iter().flatten().filter_map(|item| Some((item.object()?, item)));
+        items.extend(objects.filter_map(|(object, text)| seen.insert(text).then_some(object)));
         match page.get("nextCursor").filter(|cursor| !cursor.is_null()) {
             Some(cursor) if cursors.insert(cursor.clone()) => params.set("cursor", cursor.clone()),
             _ => break,

@@ -47,7 +47,7 @@ fn qualify_to_depth(object: &mut Object, server: &str, depth: u8) {
                 qualify(server, &value.string().unwrap_or_default()).into()
             }
             ("contents" | "resources", Kind::Array) => {
-                Json::array(value.items().unwrap_or_default().iter().map(qualified))
+                Json::array(value.each_item().into_iter().flatten().map(|item| qualified(&item)))
             }
             ("skill", Kind::Object) => qualified(value),
             _ => continue,

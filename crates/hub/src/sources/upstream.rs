@@ -3,9 +3,7 @@
 use std::sync::Arc;
 
 use somahub_config::{self as config, Env, Home, Transport};
-use somahub_gateway::{
-    self as gateway, Credentials, Hook, Instances, Program, Relay, Remote, Target, ToolFilter,
-};
+use somahub_gateway::{self as gateway, Credentials, Hook, Instances, Program, Remote, Target};
 use somahub_policy::AgentName;
 use somahub_sandbox::Sandbox;
 use somahub_store::Digest;
@@ -26,19 +24,14 @@ pub fn settings(
         (Target::Disabled, Vec::new())
     };
     let mut settings = gateway::Settings::new(name, target);
-    settings.tools =
-        ToolFilter { include: entry.tools.include.clone(), exclude: entry.tools.exclude.clone() };
+    settings.tools = entry.tools.clone();
     settings.timeout = entry.timeout;
     settings.connect_timeout = entry.connect_timeout;
     settings.parallel = entry.parallel;
-    settings.instances = match entry.instances {
-        config::Instances::Shared => Instances::Shared,
-        config::Instances::PerAgent => Instances::PerAgent,
-        config::Instances::PerSession => Instances::PerSession,
-    };
+    settings.instances = entry.instances;
     settings.idle_stop = entry.idle_stop;
     settings.protocol = entry.protocol.as_deref().and_then(Version::parse);
-    settings.relay = Relay { sampling: entry.relay.sampling, roots: entry.relay.roots };
+    settings.relay = entry.relay;
     settings.secrets = secrets;
     settings
 }
@@ -52,7 +45,7 @@ pub(super) fn add_hooks(
     keyring: Option<Arc<Keyring>>,
 ) {
     settings.credentials = keyring.clone().map(|keyring| Hook(keyring as Arc<dyn Credentials>));
-    if entry.instances != config::Instances::Shared {
+    if entry.instances != Instances::Shared {
         let (home, transport, sandbox) = (home.clone(), entry.transport.clone(), sandbox.clone());
         let for_agent = move |agent: &str| {
             let env = home.agent_env(&home.env(), &AgentName::parse(agent).ok()?);
@@ -72,7 +65,7 @@ pub(super) fn add_hooks(
 /// Names what is being talked to, so that one server's stored catalogue is never another's.
 pub(super) fn fingerprint(entry: &config::Server) -> Digest {
     // What 0.1.0 stored for such a server may be one agent's list, and is not for the others.
-    let apart = if entry.instances == config::Instances::Shared { "" } else { "\0apart" };
+    let apart = if entry.instances == Instances::Shared { "" } else { "\0apart" };
     Digest::of(entry.transport.address() + apart)
 }
 

@@ -1,4 +1,4 @@
-//! An edit to a child process that holds something, such as a port, while it is being called.
+//! Servers that start, flood, or are edited while they hold a port and are being called.
 
 use serde_json::{Value, json};
 use somahub_config::Changed;
@@ -6,7 +6,7 @@ use somahub_policy::AgentName;
 use somahub_testkit::{Era, Mock, Wire, eventually};
 use tempfile::TempDir;
 
-use crate::support::{TestHub, config, until};
+use crate::support::{TestHub, config, entry, mock, until};
 
 /// Refuses to start beside an earlier process that was given the same file.
 const EXCLUSIVE: &str =
@@ -88,4 +88,17 @@ async fn the_page_of_a_server_that_floods_says_so() {
         warnings.concat().contains("a flood of output that is not MCP").then_some(())
     })
     .await;
+}
+
+#[tokio::test]
+async fn known_tools_are_listed_from_the_start_and_a_silent_server_holds_up_no_list_for_long() {
+    let (known, silent) = (mock().await, mock().await);
+    silent.hang();
+    let patient = |mock| entry(mock, json!({"connectTimeoutMs": 600_000}));
+    let servers = json!({"known": patient(&known), "silent": patient(&silent)});
+    let hub = TestHub::start(servers, &[("ada", "")]).await.connected(&["known"]).await;
+    known.hang();
+    let hub = hub.restart().await;
+    let ada = hub.agent("ada").await;
+    assert!(ada.sees("known__echo").await && !ada.sees("silent__echo").await);
 }
