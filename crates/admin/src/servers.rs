@@ -44,6 +44,7 @@ impl Operations {
                 .as_ref()
                 .or_else(|| snapshot.failed_reads().map(|(_, problem)| problem).next())
                 .map(|problem| check::shown(problem, self.hub.home(), &snapshot)),
+            audit_problems: self.audit_problems(),
             now: now_ms(),
         })
     }

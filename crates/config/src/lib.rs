@@ -12,6 +12,7 @@ mod env;
 mod home;
 pub mod import;
 mod masks;
+mod outline;
 mod problem;
 mod roster;
 pub mod schema;
@@ -29,6 +30,7 @@ pub use documents::{Document, Documents, Version, WriteError};
 pub use edit::{Change, EditError, EntryText};
 pub use env::{Env, ExpandError, Expanded};
 pub use home::{Home, HomeError, HomeLock};
+pub use outline::{Fact, Sighting};
 pub use problem::{Cause, Problem, Severity};
 pub use roster::{Hold, Roster, Rulebooks};
 pub use server::{

@@ -31,7 +31,7 @@ use crate::{
     search::ToolSearch,
     secrets::Secrets,
     snapshot::{Current, Snapshot},
-    sources::{self, Files, Launcher, Sources, Succession},
+    sources::{self, EditLog, Files, Launcher, Sources, Succession},
 };
 
 /// When the hub stops, a call in flight has its own timeout, but no longer than this.
@@ -134,7 +134,8 @@ impl Hub {
         let followers =
             sources::Followers { search: search.clone(), inbox: inbox.clone(), succession };
         current.get().settings.telemetry.emit(Record::new(Kind::ServerStart, crate::NAME));
-        let sources = Sources::start((files, edits), builtins, launcher, followers).await;
+        let edit_log = EditLog::open(home.clone(), store.clone(), current.clone()).await?;
+        let sources = Sources::start((files, edits), edit_log, builtins, launcher, followers).await;
 
         let mcp = McpApi {
             current: current.clone(),

@@ -1,7 +1,9 @@
 //! `somahub status`, `reconnect` and `server show`: how the servers are doing, and why.
 
 use anyhow::Result;
-use somahub_api::{Admin, Confinement, ServerDetail, ServerState, ServerStatus, ToolNote};
+use somahub_api::{
+    Admin, Confinement, ServerDetail, ServerState, ServerStatus, Severity, ToolNote,
+};
 
 use super::{
     Failed,
@@ -32,8 +34,11 @@ pub(super) async fn overview(admin: &dyn Admin, out: Output) -> Result<()> {
             ]
         });
         let advice = "No servers yet. Add one with `somahub server add` or `somahub import`.";
-        table(["server", "state", "tools", "transport", "sandbox", "error"], rows, advice)
-    })
+        let audit = status.audit_problems.iter().map(|it| format!("{}: {it}\n", it.severity));
+        audit.collect::<String>()
+            + &table(["server", "state", "tools", "transport", "sandbox", "error"], rows, advice)
+    })?;
+    Failed::unless(status.audit_problems.iter().all(|problem| problem.severity != Severity::Error))
 }
 
 pub(super) async fn reconnect(admin: &dyn Admin, out: Output, server: String) -> Result<()> {

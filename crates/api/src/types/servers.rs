@@ -11,6 +11,8 @@ records! {
         pub search: SearchStatus,
         /// Why `config.yaml` as a whole is not in effect, or else any file that could not be read.
         pub config_problem: Option<Problem>,
+        /// What is wrong with the audit, the worst first. With an error, calls are refused.
+        pub audit_problems: Vec<Problem>,
         /// The hub's clock, to count down by.
         pub now: Millis,
     }

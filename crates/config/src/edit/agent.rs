@@ -108,9 +108,11 @@ impl Home {
         let mut others = self.agent_names()?;
         others.retain(|it| it != name && self.documents.is_held_in(&rules_file(it), &folder(name)));
         refuse_shared(name, others)?;
+        let rules = self.read(&rules_file(name)).ok().flatten().unwrap_or_default();
         let mut place = format!("removed-agents/{name}");
         for number in 2.. {
-            if self.documents.move_folder(&folder(name), &place)? {
+            let remove = || self.documents.move_folder(&folder(name), &place);
+            if self.own_edit(&rules_file(name), [Some(&rules), None], remove)? {
                 break;
             }
             place = format!("removed-agents/{name}-{number}");

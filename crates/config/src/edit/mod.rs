@@ -101,7 +101,10 @@ impl Home {
             if change.after.len() > MAX_FILE_BYTES {
                 return Err(Cause::TooLarge.into_problem().in_file(&self.path(name)).into());
             }
-            if change.is_empty() || self.documents.swap(name, version.as_ref(), &change.after)? {
+            let swap = || self.documents.swap(name, version.as_ref(), &change.after);
+            if change.is_empty()
+                || self.own_edit(name, [Some(&change.before), Some(&change.after)], swap)?
+            {
                 return Ok(change);
             }
         }
@@ -110,6 +113,7 @@ impl Home {
 
     /// Says whether the document was missing. One that is there costs no write.
     pub(crate) fn create_document(&self, name: &str, text: &str) -> Result<bool, EditError> {
-        Ok(!self.documents.exists(name)? && self.documents.swap(name, None, text)?)
+        let create = || self.documents.swap(name, None, text);
+        Ok(!self.documents.exists(name)? && self.own_edit(name, [None, Some(text)], create)?)
     }
 }

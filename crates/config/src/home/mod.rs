@@ -19,6 +19,7 @@ pub use lock::HomeLock;
 use crate::{
     Documents, EditError, Problem, agent,
     documents::{Folder, create_folder},
+    outline::OwnEdits,
     text,
 };
 
@@ -32,6 +33,7 @@ pub struct Home {
     pub(crate) documents: Arc<dyn Documents>,
     /// Edits through one home take turns, so that they need not race and start over.
     pub(crate) editing: Arc<Mutex<()>>,
+    pub(crate) own_edits: Arc<OwnEdits>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -74,7 +76,7 @@ impl Home {
         let root = root.as_ref();
         let root = std::path::absolute(root).unwrap_or_else(|_| root.to_owned());
         let documents = Arc::new(Folder::at(root.clone()));
-        Self { root: root.into(), documents, editing: Arc::default() }
+        Self { root: root.into(), documents, editing: Arc::default(), own_edits: Arc::default() }
     }
 
     /// The same home, with its documents held elsewhere than in its folder.

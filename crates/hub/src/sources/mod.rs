@@ -3,6 +3,7 @@
 //! A change is read, applied to what it touches and nothing else, and published as a new snapshot.
 //! Whatever cannot be read leaves the last good version running.
 
+mod edit_log;
 mod files;
 mod launcher;
 mod lists;
@@ -16,6 +17,7 @@ use std::{
     time::Duration,
 };
 
+pub(crate) use edit_log::EditLog;
 pub(crate) use files::{FileChanges, Files};
 pub(crate) use launcher::Launcher;
 pub(crate) use reload::Followers;
@@ -30,13 +32,17 @@ use crate::{Mode, builtins::Builtins, snapshot::Current};
 /// How soon a read or a write that failed is tried again.
 const RETRY: Duration = Duration::from_secs(1);
 
-/// No call ever takes its lock.
-pub struct Sources(Mutex<Reloader>);
+/// No call ever takes its locks.
+pub struct Sources {
+    reloader: Mutex<Reloader>,
+    edit_log: Mutex<EditLog>,
+}
 
 impl Sources {
     /// Starts the servers, and follows them and the files from now on.
     pub(crate) async fn start(
         (files, edits): (Files, FileChanges),
+        edit_log: EditLog,
         builtins: Builtins,
         launcher: Launcher,
         followers: Followers,
@@ -49,7 +55,7 @@ impl Sources {
         if mode == Mode::Serve {
             reloader.settle().await;
         }
-        let sources = Arc::new(Self(Mutex::new(reloader)));
+        let sources = Arc::new(Self { reloader: reloader.into(), edit_log: edit_log.into() });
         runtime::spawn(follow(Arc::downgrade(&sources), edits, refreshes));
         tokio::spawn(retry(Arc::downgrade(&sources), current));
         sources
@@ -59,23 +65,25 @@ impl Sources {
     pub async fn apply(self: &Arc<Self>, changed: Changed) {
         // On a task of its own, so that a caller who goes away cannot leave it half done.
         let sources = self.clone();
-        _ = tokio::spawn(async move { sources.0.lock().await.apply(changed).await }).await;
+        _ = tokio::spawn(async move { sources.reloader.lock().await.apply(changed).await }).await;
     }
 
     /// Tells the roster what no file shows. Requests that come after this returns obey it.
     pub async fn edit_roster(self: &Arc<Self>, edit: impl FnOnce(&mut Roster) + Send + 'static) {
         let sources = self.clone();
-        _ = tokio::spawn(async move { sources.0.lock().await.edit_roster(edit).await }).await;
+        _ = tokio::spawn(async move { sources.reloader.lock().await.edit_roster(edit).await })
+            .await;
     }
 
     /// Catches up with the servers' tools and health, and with pins that were accepted.
     pub async fn refresh(&self) {
-        self.0.lock().await.refresh().await;
+        self.reloader.lock().await.refresh().await;
     }
 
     /// Stops following the files and retires every server. Await the futures to see them gone.
     pub(crate) async fn stop(&self) -> Vec<impl Future<Output = ()> + use<>> {
-        self.0.lock().await.stop()
+        self.edit_log.lock().await.close().await;
+        self.reloader.lock().await.stop()
     }
 }
 
@@ -88,7 +96,11 @@ async fn follow(sources: Weak<Sources>, mut edits: FileChanges, mut refreshes: m
         };
         let Some(sources) = sources.upgrade() else { return };
         match edit {
-            Some(changed) => sources.apply(changed).await,
+            Some(changed) => {
+                sources.apply(changed.clone()).await;
+                // Only now, when the secrets that it brought are known.
+                sources.edit_log.lock().await.notice(&changed).await;
+            }
             None => sources.refresh().await,
         }
     }
@@ -106,7 +118,7 @@ async fn retry(sources: Weak<Sources>, current: Weak<Current>) -> Option<()> {
             published.changed().await.ok()?;
         } else {
             tokio::time::sleep(RETRY).await;
-            sources.upgrade()?.0.lock().await.retry().await;
+            sources.upgrade()?.reloader.lock().await.retry().await;
         }
     }
 }

@@ -8,6 +8,7 @@ mod builtins;
 mod caps;
 mod credentials;
 mod doors;
+mod edit_log;
 mod edits;
 mod instances;
 mod interleavings;
