@@ -11,7 +11,11 @@ use std::{
 };
 
 use http_body::{Body, Frame, SizeHint};
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncReadExt as _, AsyncWrite, ReadBuf};
+
+/// hyper doubles its buffer whenever a read fills it, and an idle connection keeps that buffer. Reads
+/// that stay just short of 32 KiB stop it there.
+const MAX_READ: u64 = (32 << 10) - 1;
 
 #[derive(Debug)]
 pub(super) struct Activity {
@@ -161,7 +165,7 @@ impl<T: AsyncRead + Unpin> AsyncRead for Watched<T> {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        ready!(Pin::new(&mut self.stream).poll_read(context, buffer))?;
+        ready!(Pin::new(&mut (&mut self.stream).take(MAX_READ)).poll_read(context, buffer))?;
         self.activity.moved();
         if self.is_http1 && self.activity.open.load(Relaxed) == 0 {
             self.activity.awaits_head.store(true, Relaxed);
