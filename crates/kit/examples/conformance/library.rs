@@ -14,7 +14,7 @@ const PIXEL: &[u8] =
     \0\0\0\0IEND\xaeB\x60\x82";
 
 #[derive(Deserialize, JsonSchema)]
-struct Record {
+struct RecordAddress {
     id: String,
 }
 
@@ -65,7 +65,7 @@ pub(crate) fn add_to(server: Server) -> Server {
         .prompt(Prompt::new("test_prompt_with_image", "Shows an image", show))
 }
 
-async fn record(Record { id }: Record, _: Context) -> Result<String> {
+async fn record(RecordAddress { id }: RecordAddress, _: Context) -> Result<String> {
     Ok(json!({"id": id, "templateTest": true, "data": format!("Data for ID: {id}")}).to_string())
 }
 

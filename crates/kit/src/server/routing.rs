@@ -120,8 +120,7 @@ impl Server {
         let mut mounted = mount::list(&self.mounts(), request).await;
         self.read(|all| {
             mounted.retain(|name, _| !all.tools.contains_key(name));
-            let own = all.tools.values().filter(|tool| tool.is_listed());
-            own.map(|tool| tool.definition()).chain(mounted.into_values()).collect()
+            all.tools.values().map(|tool| tool.definition()).chain(mounted.into_values()).collect()
         })
     }
 

@@ -18,7 +18,6 @@ use crate::provider::{Answer, Fault, Request};
 pub struct Tool {
     name: String,
     definition: Object,
-    listed: bool,
     marks: Result<HeaderMarks, String>,
     handler: Handler,
 }
@@ -101,7 +100,7 @@ impl Tool {
             move |context| start(parameters.check(arguments(&context))?, context),
             |returned: R, _| returned.into_answer(),
         );
-        Self { name, definition, listed: true, marks, handler }
+        Self { name, definition, marks, handler }
     }
 
     /// A name for people.
@@ -147,12 +146,6 @@ impl Tool {
         self
     }
 
-    /// Leaves the tool out of `tools/list`. It can still be called.
-    #[must_use]
-    pub fn unlisted(self) -> Self {
-        Self { listed: false, ..self }
-    }
-
     #[must_use]
     pub fn renamed(self, name: &str) -> Self {
         Self { name: name.to_owned(), ..self }.member("name", name)
@@ -160,10 +153,6 @@ impl Tool {
 
     pub fn name(&self) -> &str {
         &self.name
-    }
-
-    pub fn is_listed(&self) -> bool {
-        self.listed
     }
 
     /// The tool's entry in `tools/list`.
