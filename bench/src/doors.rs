@@ -1,17 +1,13 @@
 //! Every door and kind of upstream against the plain call, and large input against nginx.
 
 use std::{
-    fs,
     io::{BufRead as _, BufReader, Write as _},
     process::Stdio,
-    sync::Arc,
     time::Instant,
 };
 
 use anyhow::{Context as _, Result, ensure};
-use rustls::{ClientConfig, RootCertStore};
 use serde_json::json;
-use tokio_rustls::TlsConnector;
 
 use crate::{
     Rig,
@@ -73,40 +69,27 @@ async fn small_calls(rig: &Rig, home: &Home, hub: &Hub) -> Result<()> {
     ] {
         compare(work, hub, &traffic).await?;
     }
-    for (work, set_up) in [("TLS", with_tls as SetUp), ("Telemetry to a file", with_telemetry)] {
+    for (work, set_up) in [("TLS", Home::use_tls as SetUp), ("Telemetry to a file", with_telemetry)]
+    {
         let mut home = Home::new(rig)?;
         home.add_server("modern", "/modern/458");
         home.add_agent("plain", "")?;
-        let (tls, token) = (set_up(&mut home)?, home.agent_token("plain")?);
+        set_up(&mut home)?;
+        let token = home.agent_token("plain")?;
         let other = home.launch().await?;
-        let mut traffic =
-            Traffic::new(other.port, Way::Modern, "/mcp", &token).call("modern__echo");
-        traffic.tls = tls;
+        let traffic = home.traffic(&other, Way::Modern, "/mcp", &token).call("modern__echo");
         compare(work, &other, &traffic).await?;
     }
     println!();
     Ok(())
 }
 
-/// Changes a home's config, and says how a client must then connect.
-type SetUp = fn(&mut Home) -> Result<Option<TlsConnector>>;
+/// Changes a home's config.
+type SetUp = fn(&mut Home) -> Result<()>;
 
-fn with_tls(home: &mut Home) -> Result<Option<TlsConnector>> {
-    let made = rcgen::generate_simple_self_signed(["localhost".into()])?;
-    let (cert, key) = (home.path().join("cert.pem"), home.path().join("key.pem"));
-    fs::write(&cert, made.cert.pem())?;
-    fs::write(&key, made.signing_key.serialize_pem())?;
-    home.sections["server"] = json!({"tls": {"cert": cert, "key": key, "publicHost": "localhost"}});
-    let mut roots = RootCertStore::empty();
-    roots.add(made.cert.der().clone())?;
-    let client = ClientConfig::builder_with_provider(somahub_kit::net::crypto().into())
-        .with_safe_default_protocol_versions()?;
-    Ok(Some(Arc::new(client.with_root_certificates(roots).with_no_client_auth()).into()))
-}
-
-fn with_telemetry(home: &mut Home) -> Result<Option<TlsConnector>> {
+fn with_telemetry(home: &mut Home) -> Result<()> {
     home.sections["telemetry"] = json!({"file": "events.ndjson"});
-    Ok(None)
+    Ok(())
 }
 
 async fn large_input(rig: &Rig, home: &Home, hub: &Hub) -> Result<()> {

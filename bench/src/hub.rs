@@ -5,10 +5,12 @@ use std::{
     io::{BufRead as _, BufReader},
     path::{Path, PathBuf},
     process::{Command, Stdio},
+    sync::Arc,
     time::Duration,
 };
 
 use anyhow::{Context as _, Result, bail, ensure};
+use rustls::{ClientConfig, RootCertStore};
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 use tokio::time;
@@ -26,9 +28,15 @@ const RULES: &str = "tools:\n  deny: [mcp__modern__tool_7, mcp__modern__tool_70,
 pub(crate) struct Home {
     binary: PathBuf,
     upstream_port: u16,
-    servers: Map<String, Value>,
+    pub(crate) servers: Map<String, Value>,
     /// The rest of `config.yaml`.
     pub(crate) sections: Value,
+    /// Shell commands that set the hub's limits, each ending in a semicolon.
+    pub(crate) limits: String,
+    /// The hub then logs in detail, to a pipe that is never read.
+    pub(crate) leaves_log_unread: bool,
+    /// How to reach a hub that has a certificate.
+    pub(crate) tls: Option<ClientConfig>,
     folder: TempDir,
 }
 
@@ -49,6 +57,9 @@ impl Home {
             upstream_port,
             servers: Map::new(),
             sections: json!({}),
+            limits: String::new(),
+            leaves_log_unread: false,
+            tls: None,
             folder: TempDir::new_in(parent)?,
         })
     }
@@ -62,6 +73,29 @@ impl Home {
     pub(crate) fn add_hung_server(&mut self, name: &str) {
         let url = format!("http://127.0.0.1:{}/hung/4", self.upstream_port);
         self.servers.insert(name.into(), json!({"url": url}));
+    }
+
+    /// Gives the hub a self-signed certificate.
+    pub(crate) fn use_tls(&mut self) -> Result<()> {
+        let made = rcgen::generate_simple_self_signed(["localhost".into()])?;
+        let (cert, key) = (self.path().join("cert.pem"), self.path().join("key.pem"));
+        fs::write(&cert, made.cert.pem())?;
+        fs::write(&key, made.signing_key.serialize_pem())?;
+        self.sections["server"] =
+            json!({"tls": {"cert": cert, "key": key, "publicHost": "localhost"}});
+        let mut roots = RootCertStore::empty();
+        roots.add(made.cert.der().clone())?;
+        let client = ClientConfig::builder_with_provider(somahub_kit::net::crypto().into())
+            .with_safe_default_protocol_versions()?;
+        self.tls = Some(client.with_root_certificates(roots).with_no_client_auth());
+        Ok(())
+    }
+
+    /// Over TLS, if the hub has it.
+    pub(crate) fn traffic(&self, hub: &Hub, way: Way, path: &str, token: &str) -> Traffic {
+        let mut traffic = Traffic::new(hub.port, way, path, token);
+        traffic.tls = self.tls.clone().map(|config| Arc::new(config).into());
+        traffic
     }
 
     /// Shows or hides a tool, as the window does.
@@ -140,14 +174,20 @@ impl Home {
     pub(crate) async fn launch(&self) -> Result<Hub> {
         self.write_config(&Map::new())?;
         let port = free_port()?;
-        let mut command = self.command(&["serve", "--port", &port.to_string()]);
+        let serve = self.command(&["serve", "--port", &port.to_string()]);
+        let mut command = Command::new("sh");
+        command.arg("-ec").arg(format!(r#"{} exec "$0" "$@""#, self.limits));
+        command.arg(serve.get_program()).args(serve.get_args()).env("SOMAHUB_LOG", "error");
+        if self.leaves_log_unread {
+            command.env("SOMAHUB_LOG", "debug").stderr(Stdio::piped());
+        }
         Ok(Hub { process: Process::listening(command.stdout(Stdio::null()), port).await?, port })
     }
 
     /// Returns once every server is connected.
     pub(crate) async fn serve(&self) -> Result<Hub> {
         let hub = self.launch().await?;
-        let status = Traffic::new(hub.port, Way::Get, "/mcp/status", &self.admin_token()?);
+        let status = self.traffic(&hub, Way::Get, "/mcp/status", &self.admin_token()?);
         let mut connection = Connection::open(&status).await?;
         for _ in 0..600 {
             let reply: Value = serde_json::from_slice(&connection.exchange(0).await?)?;

@@ -15,6 +15,7 @@ mod nginx;
 mod overload;
 mod process;
 mod traffic;
+mod unruly;
 mod upstream;
 
 use std::{path::PathBuf, time::Duration};
@@ -45,6 +46,11 @@ struct Options {
     /// For full-disk: a folder on a file system of at most 256 MiB, which will be filled
     #[arg(long)]
     disk: Option<PathBuf>,
+    #[command(flatten)]
+    overload: overload::Options,
+    /// Be the server that misbehaves, on standard input and output
+    #[arg(long, hide = true)]
+    unruly: Option<unruly::Catalogue>,
     /// Be the upstream, on standard input and output
     #[arg(long, hide = true)]
     stdio_upstream: bool,
@@ -65,7 +71,7 @@ enum Table {
     Growth,
     /// A call and the Activity page with 10 million audit rows
     Audit,
-    /// One agent's calls while another goes past a limit
+    /// One agent's calls while a client, a server or a file goes past each limit
     Overload,
     /// A server on somahub-kit against the same on rmcp
     Library,
@@ -88,6 +94,7 @@ struct Rig {
 fn main() -> Result<()> {
     match Options::parse() {
         Options { stdio_upstream: true, .. } => upstream::serve_stdio(),
+        Options { unruly: Some(catalogue), port, .. } => unruly::serve(catalogue, port),
         Options { serve_on: Some(library), port, .. } => library::serve(library, port),
         options => measure(options),
     }
@@ -111,7 +118,7 @@ async fn measure(options: Options) -> Result<()> {
             Table::Doors => doors::print(&rig).await?,
             Table::Growth => growth::print(&rig).await?,
             Table::Audit => audit::print(&rig).await?,
-            Table::Overload => overload::print(&rig).await?,
+            Table::Overload => overload::print(&rig, &options.overload).await?,
             Table::Library => library::print(&rig).await?,
             Table::Endurance => {
                 endurance::print(&rig, Duration::try_from_secs_f64(options.minutes * 60.0)?).await?

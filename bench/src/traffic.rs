@@ -73,17 +73,33 @@ impl Traffic {
         Self { method: "tools/call", name, body, expected, ..self.clone() }
     }
 
+    /// A modern call that asks for progress and for logs.
+    pub(crate) fn call_noisily(&self, tool: &str, arguments: &Value) -> Self {
+        let meta = json!({meta::PROGRESS_TOKEN: 1, meta::LOG_LEVEL: "debug"});
+        let params = json!({"name": tool, "arguments": arguments, meta::KEY: meta});
+        Self { name: Some(tool.into()), ..self.ask("tools/call", params) }
+    }
+
+    pub(crate) fn ask(&self, method: &'static str, params: Value) -> Self {
+        Self { method, body: self.rpc(method, params).to_string(), ..self.clone() }
+    }
+
     /// A list that must hold a tool whose name ends in `tool`.
     pub(crate) fn list(&self, tool: &str) -> Self {
-        let body = self.rpc("tools/list", json!({})).to_string();
-        Self { method: "tools/list", body, expected: format!("{tool}\""), ..self.clone() }
+        Self { expected: format!("{tool}\""), ..self.ask("tools/list", json!({})) }
     }
 
     /// A stream of changes to the list of tools.
     pub(crate) fn listen(&self) -> Self {
-        let method = "subscriptions/listen";
-        let body = self.rpc(method, json!({"notifications": {"toolsListChanged": true}}));
-        Self { method, body: body.to_string(), ..self.clone() }
+        self.listen_to(&json!({"toolsListChanged": true}))
+    }
+
+    pub(crate) fn listen_to(&self, notifications: &Value) -> Self {
+        self.ask("subscriptions/listen", json!({"notifications": notifications}))
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.body.len()
     }
 
     /// A request to the admin API.
@@ -131,11 +147,10 @@ impl Traffic {
 
     fn rpc(&self, method: &str, mut params: Value) -> Value {
         if self.way == Way::Modern {
-            params[meta::KEY] = json!({
-                meta::PROTOCOL_VERSION: Version::LATEST.as_str(),
-                meta::CLIENT_CAPABILITIES: {},
-                meta::CLIENT_INFO: {"name": "bench", "version": "1"},
-            });
+            let own = &mut params[meta::KEY];
+            own[meta::PROTOCOL_VERSION] = Version::LATEST.as_str().into();
+            own[meta::CLIENT_CAPABILITIES] = json!({});
+            own[meta::CLIENT_INFO] = json!({"name": "bench", "version": "1"});
         }
         json!({"jsonrpc": "2.0", "id": SERIAL, "method": method, "params": params})
     }
