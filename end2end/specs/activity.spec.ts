@@ -75,3 +75,32 @@ test('tool search is a switch, and a model that cannot be read says why', async 
   await ui.button('Stop using it').click();
   await expect(ui.dialog).toContainText('ranked by their words');
 });
+
+test('a row says who called, with what and from where, that it waits, and who allowed it', async ({ start, hub, ui, page }) => {
+  await start({ agents: { ada: 'ask: [mcp__wiki__write]\n' } }, '/activity');
+  const { token, secret } = await (await hub.admin('/api/tokens', { role: 'agent', holder: 'ada' })).json();
+  const call = (await hub.connect(secret)).call('wiki__write', { page: 'a' });
+  await page.getByRole('row', { name: 'waiting' }).click();
+  const fact = (name: string) => ui.dialog.locator(`dt:text-is("${name}") + dd`);
+  await expect(fact('Credential')).toHaveText(token.id);
+  await expect(fact('Address')).toHaveText('127.0.0.1');
+
+  const { approvals } = await (await hub.admin('/api/inbox')).json();
+  await hub.admin(`/api/inbox/approvals/${approvals[0].id}`, { allow: true });
+  await call;
+  await expect(fact('Outcome')).toHaveText('ok');
+  await expect(fact('Approved by')).toHaveText('operator');
+
+  await ui.button('Close').click();
+  await ui.button('Changes').click();
+  await ui.button('approval.allow').click();
+  await ui.button(/^Row \d+$/).click();
+  await expect(ui.dialog).toContainText('"page": "a"');
+});
+
+test('a call shows its time on a phone', async ({ start, hub, page }) => {
+  await page.setViewportSize({ width: 360, height: 740 });
+  await start({}, '/activity');
+  await (await hub.agent('ada')).call('wiki__read', { page: 'a' });
+  await expect(page.getByRole('cell', { name: /\d\d:\d\d:\d\d/ })).toBeVisible();
+});

@@ -132,3 +132,11 @@ test('a key that the server refuses is set with one button', async ({ start, ui,
   await ui.button('Save').click();
   await expect(ui.server('wiki')).toContainText('connected');
 });
+
+test('a local server says what confines it, and is marked if nothing does', async ({ start, ui, page }) => {
+  await start({ servers: { held: { command: 'true' }, loose: { command: 'true', sandbox: 'off' } } }, '/servers?server=held');
+  await expect(page.locator('dt:text-is("Confined by") + dd')).toHaveText(/namespaces|Landlock|macOS/);
+  await expect(ui.server('held')).not.toContainText('not confined');
+  await ui.server('loose').getByText('not confined').click();
+  await expect(page.getByText(/sandbox: off.*can read the hub's home/)).toBeVisible();
+});

@@ -2,7 +2,7 @@
 
 use leptos::either::Either;
 use leptos::prelude::*;
-use somahub_api::Millis;
+use somahub_api::{ActivityRow, Millis};
 
 use crate::state::Hub;
 use crate::widgets::{Tag, Tone};
@@ -30,8 +30,17 @@ pub(super) fn Outcome(outcome: String) -> impl IntoView {
     let tone = match &*outcome {
         "ok" => Tone::Good,
         "error" | "timeout" | "interrupted" => Tone::Bad,
-        "denied" | "refused" | "limited" | "unknown-tool" | "invalid" => Tone::Warn,
+        "denied" | "refused" | "limited" | "unknown-tool" | "invalid" | "waiting" => Tone::Warn,
         _ => Tone::Plain,
     };
     view! { <Tag tone text=outcome /> }
+}
+
+/// Who made the call or the change. Nobody made one that the hub made itself, or found on disk.
+pub(super) fn actor(row: &ActivityRow) -> String {
+    match (&*row.person, &*row.agent) {
+        (_, "") => format!("({})", row.door),
+        ("", agent) => agent.to_owned(),
+        (person, agent) => format!("{person} as {agent}"),
+    }
 }

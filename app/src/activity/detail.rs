@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use somahub_api::{ActivityDetail, Phase};
 
-use super::cells::{Outcome, Time};
+use super::cells::{Outcome, Time, actor};
 use crate::format;
 use crate::state::Hub;
 use crate::widgets::*;
@@ -20,18 +20,33 @@ pub(super) fn DetailDialog(id: String, title: String) -> impl IntoView {
             <Loaded resource=detail let:detail>{move || view! { <Detail detail=detail.get() /> }}</Loaded>
         </Dialog>
     }
+    // A row leads to another, so this view's type would otherwise contain itself.
+    .into_any()
 }
 
 #[component]
 fn Detail(detail: ActivityDetail) -> impl IntoView {
     let ActivityDetail { row, arguments, error, reason, rule, via, result_bytes, phases } = detail;
+    let actor = actor(&row);
+    let given = |text: String| (!text.is_empty()).then_some(text);
+    let decided = if row.outcome == "refused" { "Refused by" } else { "Approved by" };
+    let parent = given(row.parent).map(|id| {
+        let text = format!("Row {id}");
+        let open = expect_context::<Dialogs>()
+            .opener(id, |id| view! { <DetailDialog title=format!("Row {id}") id /> });
+        view! { <Fact name="Its call"><button type="button" class="button small" on:click=open>{text}</button></Fact> }
+    });
     let (note, outcome, time) = (row.summary.filter(|_| error.is_none()), row.outcome, row.time);
     view! {
         <div class="stack">
             <dl class="facts">
                 <Fact name="Outcome"><Outcome outcome /></Fact>
                 <Fact name="Time"><Time time /></Fact>
-                <TextFact name="By" text=row.agent code=true />
+                <TextFact name="By" text=actor code=true />
+                <TextFact name="Credential" text=given(row.credential) code=true />
+                <TextFact name="Address" text=given(row.address) code=true />
+                <TextFact name=decided text=given(row.approved_by) />
+                {parent}
                 <TextFact name="Server" text=row.server code=true />
                 <TextFact name="Through" text=row.door />
                 <TextFact name="Wrapped in" text=via code=true />

@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use somahub_api::{Activity, ActivityFilter, ActivityKind, ActivityRow};
 
-use super::cells::{Outcome, Time};
+use super::cells::{Outcome, Time, actor};
 use super::detail::DetailDialog;
 use super::filters::filter;
 use crate::format;
@@ -84,7 +84,7 @@ fn Rows(page: Memo<Activity>, of_calls: bool) -> impl IntoView {
 #[component]
 fn Line(row: ActivityRow) -> impl IntoView {
     let dialogs = expect_context::<Dialogs>();
-    let (id, title) = (row.id, row.tool.clone());
+    let (actor, id, title) = (actor(&row), row.id, row.tool.clone());
     let open = move |_| {
         let (id, title) = (id.clone(), title.clone());
         dialogs.open(move || view! { <DetailDialog id=id.clone() title=title.clone() /> });
@@ -92,7 +92,7 @@ fn Line(row: ActivityRow) -> impl IntoView {
     view! {
         <tr on:click=open>
             <td class="muted tight"><Time time=row.time /></td>
-            <td class="mono tight">{row.agent}</td>
+            <td class="mono tight">{actor}</td>
             <td class="tight">
                 <div class="chips unbroken">
                     // The button gives the keyboard a way in; its click reaches the row.

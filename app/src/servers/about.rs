@@ -1,14 +1,15 @@
 //! What the hub knows of one server, beyond its state.
 
 use leptos::prelude::*;
-use somahub_api::{ServerDetail, ToolChange};
+use somahub_api::{ServerDetail, ServerStatus, ToolChange};
 
 use super::login::Logins;
+use super::state::confined_by;
 use crate::format;
 use crate::widgets::*;
 
 #[component]
-pub(super) fn About(detail: Memo<ServerDetail>) -> impl IntoView {
+pub(super) fn About(detail: Memo<ServerDetail>, status: Memo<ServerStatus>) -> impl IntoView {
     // Calls move the plot and the log often. Drawn apart, they leave the rest, and what is unfolded there, alone.
     let plot = Memo::new(move |_| detail.read().plot.clone());
     let log = Memo::new(move |_| detail.read().log.join("\n"));
@@ -22,7 +23,7 @@ pub(super) fn About(detail: Memo<ServerDetail>) -> impl IntoView {
         {move || view! { <Plots plot=plot.get() /> }}
         {move || view! { <Callouts tone=Tone::Warn texts=steady.get().warnings /> }}
         <dl class="facts">
-            {move || view! { <Facts detail=steady.get() /> }}
+            {move || view! { <Facts detail=steady.get() status=status.get() /> }}
             <Show when=move || steady.read().target.starts_with("http")>
                 <Fact name="Login"><Logins detail=steady /></Fact>
             </Show>
@@ -35,9 +36,11 @@ pub(super) fn About(detail: Memo<ServerDetail>) -> impl IntoView {
 }
 
 #[component]
-fn Facts(detail: ServerDetail) -> impl IntoView {
+fn Facts(detail: ServerDetail, status: ServerStatus) -> impl IntoView {
     view! {
         <TextFact name="Target" text=format::reveal(&detail.target) code=true />
+        <TextFact name="Confined by" text=confined_by(&status).map(String::from) />
+        {status.last_connected_at.map(|time| view! { <Fact name="Last connected"><Ago time /></Fact> })}
         <TextFact name="Protocol" text=detail.protocol />
         <TextFact name="Cost" text=detail.tokens.map(|tokens| format::count(tokens.into(), "token")) />
     }

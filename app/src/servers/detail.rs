@@ -5,7 +5,7 @@ use somahub_api::{Enabled, ServerState, ServerStatus};
 
 use super::about::About;
 use super::edit::{EditDialog, RemoveDialog};
-use super::state::{Dot, Summary};
+use super::state::{Dot, Summary, UnconfinedWarning};
 use super::tools::ServerTools;
 use super::trouble::Trouble;
 use crate::state::{Address, Health, Hub};
@@ -31,8 +31,9 @@ pub(super) fn ServerPage(name: String) -> impl IntoView {
             <Show when=move || *login.read() == "done" && !status.read().can_log_in>
                 <Callout tone=Tone::Good>"The login worked."</Callout>
             </Show>
+            <UnconfinedWarning status />
             <div class="trouble-box"><Trouble server=server.get_value() status /></div>
-            <Loaded resource=detail let:detail><About detail /></Loaded>
+            <Loaded resource=detail let:detail><About detail status /></Loaded>
             <ServerTools server=server.get_value() />
         </div>
     }

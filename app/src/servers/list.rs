@@ -4,7 +4,7 @@ use leptos::prelude::*;
 use somahub_api::ServerState;
 
 use super::add::AddServerDialog;
-use super::state::{Dot, Summary};
+use super::state::{Dot, Summary, UnconfinedTag};
 use super::trouble::Trouble;
 use crate::state::{Address, Health, Hub};
 use crate::widgets::{ActionButton, Dialogs, Icon, IconButton, Shape};
@@ -25,7 +25,7 @@ pub(super) fn ServerList(shown: Memo<String>) -> impl IntoView {
             >
                 <Dot status />
                 <span class="entry-text">
-                    <span class="mono">{name}</span>
+                    <span><span class="mono">{name}</span> " " <UnconfinedTag status /></span>
                     <span class="entry-remark"><Summary status /></span>
                 </span>
             </button>
@@ -63,6 +63,7 @@ fn HealthCard(name: String) -> impl IntoView {
             <div class="server-line">
                 <Dot status />
                 <a class="mono grow" href=href>{name}</a>
+                <UnconfinedTag status />
                 <Show when=move || status.read().state != ServerState::Disabled>
                     <ActionButton action=reconnect class="icon-button writes" label=format!("Reconnect {}", server.get_value())>
                         <Icon shape=Shape::RETRY />
