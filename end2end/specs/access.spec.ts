@@ -167,3 +167,16 @@ test('a login leads to no other site', async ({ hub, page }) => {
     expect(reply.headers().location, next).toBe('/');
   }
 });
+
+test("replacing the bridge's token gives the bridge the new one", async ({ start, hub, ui, page }) => {
+  await start();
+  const file = 'agents/ada/connect.token';
+  const old = await hub.cli('agent', 'token', 'ada', '--label', 'somahub connect');
+  hub.write(file, `${old}\n`);
+  await ui.button('Access').click();
+  await ui.button('Replace').click();
+  await ui.button('Replace token').click();
+  await expect(page.getByText('there is nothing to copy')).toBeVisible();
+  expect(hub.read(file)).not.toContain(old);
+  expect(await (await hub.connect(hub.read(file))).tools('time')).toEqual(['time_now']);
+});

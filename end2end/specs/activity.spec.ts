@@ -104,3 +104,26 @@ test('a call shows its time on a phone', async ({ start, hub, page }) => {
   await (await hub.agent('ada')).call('wiki__read', { page: 'a' });
   await expect(page.getByRole('cell', { name: /\d\d:\d\d:\d\d/ })).toBeVisible();
 });
+
+test('the count and the plots follow every filter, and removed agents and operators can be picked', async ({ start, hub, ui, page }) => {
+  await start({}, '/activity');
+  const [ada, bob] = [await hub.agent('ada'), await hub.agent('bob')];
+  await Promise.all([ada.call('time_now'), bob.call('time_now'), bob.call('wiki__read', { page: 'a' })]);
+  await hub.cli('agent', 'remove', 'bob');
+  await ui.reload();
+  const shown = async (rows: string) => {
+    await expect(page.locator('.matching')).toHaveText(rows);
+    await expect(page.getByRole('figure', { name: /^Calls/ }).locator('strong')).toHaveText(rows.charAt(0));
+  };
+  await shown('3 rows');
+  await page.getByRole('combobox', { name: 'Agent' }).selectOption('bob');
+  await shown('2 rows');
+  await page.getByRole('searchbox', { name: 'Tool' }).fill('WIKI');
+  await shown('1 row');
+  await page.getByRole('combobox', { name: 'Outcome' }).selectOption('error');
+  await shown('0 rows');
+
+  await ui.open(`${hub.url}/activity?kind=changes`);
+  await page.getByRole('combobox', { name: 'Operator' }).selectOption('operator');
+  await expect(page.getByRole('row', { name: 'agent.remove' })).toBeVisible();
+});

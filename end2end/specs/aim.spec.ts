@@ -47,7 +47,7 @@ test("a colleague's decision, or a new card, moves no card", async ({ start, hub
 
   const { approvals } = await (await hub.admin('/api/inbox')).json();
   await hub.admin(`/api/inbox/approvals/${approvals[0].id}`, { allow: false });
-  await expect(page.getByRole('note')).toContainText('No longer waiting');
+  await expect(page.getByRole('note')).toContainText('Settled');
   await page.mouse.click(...allow);
   expect(await middle(ui.button('Answer'))).toEqual(answer);
 

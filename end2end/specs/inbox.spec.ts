@@ -100,6 +100,14 @@ test("a pinned server's changed tool is withheld until its diff is accepted", as
   expect(await ada.tools('bank')).toEqual([]);
   await ui.button('Accept').click();
   await expect.poll(() => ada.tools('bank')).toEqual(['bank__pay']);
+
+  bank.tools = [tool('pay', { description: 'Pays everyone.' })];
+  await hub.cli('reconnect', 'bank');
+  await ui.button('Keep withheld').click();
+  await ui.button('Review 1 tool of bank kept withheld…').click();
+  expect(await ada.tools('bank')).toEqual([]);
+  await ui.button('Accept 1 tool').click();
+  await expect.poll(() => ada.tools('bank')).toEqual(['bank__pay']);
 });
 
 test('a proposed server is added only when accepted, and for its proposer alone', async ({ start, hub, ui, page, upstream }) => {

@@ -1,5 +1,7 @@
 // The page follows the hub: cheaply while nothing happens, and through an outage.
 
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { ADA, expect, test } from '../fixtures/test.ts';
 import { Window } from '../fixtures/window.ts';
 
@@ -69,4 +71,15 @@ test('an idle poll is small and redraws nothing, and a hidden tab polls seldom',
   await Promise.all([page.waitForResponse('**/api/pulse'), page.clock.runFor(10_000)]);
   expect(requests.length).toBeLessThan(3);
   await Promise.all([page.waitForResponse('**/api/pulse'), hide(false)]);
+});
+
+test('what is wrong with the audit shows on every page, until it is mended', async ({ start, hub, ui, page }) => {
+  const copy = 'somahub.journal/0.damaged';
+  await start({ files: { [copy]: '' } });
+  for (const name of ['Inbox', 'Abilities']) {
+    await ui.tile(name).click();
+    await expect(page.locator('.banners')).toContainText('audit journal was damaged');
+  }
+  rmSync(join(hub.home, copy));
+  await expect(page.locator('.banners')).toHaveText('');
 });

@@ -78,6 +78,7 @@ test("a server's page lists its tools, with their cost, their use and who has th
   await (await hub.agent('bob')).call('wiki__read', { page: 'a' });
   await expect(page.getByRole('row', { name: /^read/ })).toContainText(/\d+just nowada, bob$/);
   await expect(page.getByRole('row', { name: /^write/ })).toContainText(/\dada \(asks\)$/);
+  await expect(page.locator('dt:text-is("Version") + dd')).toHaveText('upstream 1');
   await ui.button('write').click();
   await expect(ui.dialog).toContainText('Replaces the text of a page.');
 });
@@ -139,4 +140,11 @@ test('a local server says what confines it, and is marked if nothing does', asyn
   await expect(ui.server('held')).not.toContainText('not confined');
   await ui.server('loose').getByText('not confined').click();
   await expect(page.getByText(/sandbox: off.*can read the hub's home/)).toBeVisible();
+});
+
+test('the page of a server that floods the hub says so', async ({ start, hub, ui, page }) => {
+  await start({ servers: {} });
+  await hub.cli('server', 'add', '--no-test', '--name', 'loud', '--', 'yes');
+  await ui.tile('Servers').click();
+  await expect(page.getByText('It sends a flood of output that is not MCP')).toBeVisible();
 });

@@ -81,3 +81,18 @@ test('the Connect panel has a snippet for each client, ready to copy', async ({ 
   expect(snippets.size).toBe(7);
   await ui.expectAccessible();
 });
+
+test('only a client that used the snippet counts as connected, and a playground run is no use', async ({ start, hub, ui }) => {
+  await start({}, '/?q=wiki');
+  const other = await hub.cli('agent', 'token', 'ada');
+  await ui.button('Connect').click();
+  await ui.button('Fill in a new token').click();
+  await expect(ui.dialog.locator('pre')).toContainText('Bearer smh_');
+  await hub.admin('/api/playground', { agent: 'ada', tool: 'mcp__wiki__write', arguments: { page: 'a' } });
+  expect(await (await hub.admin('/api/agents/ada/connect', {})).json()).not.toHaveProperty('lastSeenAt');
+
+  await (await hub.connect(other)).call('wiki__read', { page: 'a' });
+  await expect(ui.dialog).toContainText(/Waiting for a client.*last seen just now/);
+  await expect(ui.row('mcp__wiki__read')).toContainText('just now');
+  await expect(ui.row('mcp__wiki__write')).not.toContainText('just now');
+});

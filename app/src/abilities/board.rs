@@ -21,11 +21,10 @@ pub(super) fn Board(columns: Memo<Vec<Switches>>, in_grid: Memo<bool>) -> impl I
     let sections = Memo::new(move |_| {
         sections(&matrix.rows.read(), &columns.read(), in_grid.get(), &query.read())
     });
-    // An agent's kind decides which of its cells have a switch at all.
+    // Whether a cell has a switch at all is settled when it is drawn.
     let grid = Memo::new(move |_| {
-        let with_kind =
-            |switches: Switches| (switches.column().with(|column| column.agent.kind), switches);
-        in_grid.get().then(|| columns.get().into_iter().map(with_kind).collect::<Vec<_>>())
+        let with_offers = |switches: Switches| (switches.offers(), switches);
+        in_grid.get().then(|| columns.get().into_iter().map(with_offers).collect::<Vec<_>>())
     });
     let drawing = Memo::new(move |last: Option<&u32>| {
         _ = (matrix.rows.read(), sections.read(), grid.read(), filtering.get());

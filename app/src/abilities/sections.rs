@@ -31,13 +31,11 @@ pub(super) fn sections(
     in_grid: bool,
     query: &str,
 ) -> Vec<Section> {
-    let columns: Vec<_> = agents.iter().map(|switches| switches.column().read()).collect();
-    let usable = |row| {
-        columns
-            .iter()
-            .any(|column| column.verdict(row).is_some_and(|verdict| verdict.switch.is_some()))
-    };
-    let builder = !in_grid && columns.iter().any(|column| column.agent.kind == AgentKind::Builder);
+    let offers: Vec<_> = agents.iter().map(Switches::offers).collect();
+    let usable = |row: usize| offers.iter().any(|offers| offers.get(row) == Some(&true));
+    let is_builder =
+        |switches: &Switches| switches.column().read().agent.kind == AgentKind::Builder;
+    let builder = !in_grid && agents.iter().any(is_builder);
     arrange(rows, builder, query, &usable)
 }
 

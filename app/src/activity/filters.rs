@@ -1,9 +1,11 @@
 //! The Activity page's filters, which live in the address, and the exports that follow them.
 
-use leptos::prelude::*;
-use somahub_api::{ActivityFilter, ActivityKind, ExportFormat, Millis, OUTCOMES};
+use std::collections::BTreeSet;
 
-use crate::format::{DAY, HOUR};
+use leptos::prelude::*;
+use somahub_api::{ActivityFilter, ActivityKind, ActivitySummary, ExportFormat, Millis, OUTCOMES};
+
+use crate::format::{self, DAY, HOUR};
 use crate::state::{Address, Health, Hub, Matrix};
 use crate::widgets::{Field, Icon, Segments, Select, Shape, choices, named};
 
@@ -31,10 +33,33 @@ pub(super) fn filter(address: Address, now: Millis) -> ActivityFilter {
 
 #[component]
 pub(super) fn Filters() -> impl IntoView {
-    let (matrix, health, address) =
-        (expect_context::<Matrix>(), expect_context::<Health>(), Address::new());
+    let (hub, health, address) =
+        (expect_context::<Hub>(), expect_context::<Health>(), Address::new());
+    let agents = expect_context::<Matrix>().agents;
+    let latest = hub.resource(
+        move || (filter(address, hub.clock.peek()), hub.poll.activity.get()),
+        |admin, (filter, _)| admin.activity_summary(filter),
+    );
+    // The filters must work without it, so it is not waited for.
+    let summary = RwSignal::new(None::<ActivitySummary>);
+    Effect::new(move || summary.set(latest.get().and_then(Result::ok)));
     let (kind, tool) = (address.memo("kind"), address.memo("tool"));
-    let servers = Signal::derive(move || health.status.read().servers.keys().cloned().collect());
+    let of_calls = move || kind.read().is_empty();
+    let actors = Signal::derive(move || {
+        let current = if of_calls() { agents.get() } else { Vec::new() };
+        [current, summary.get().unwrap_or_default().agents].concat()
+    });
+    let servers = Signal::derive(move || {
+        [health.servers.get(), summary.get().unwrap_or_default().servers].concat()
+    });
+    let count = move || {
+        let ActivitySummary { count, has_more, .. } = summary.get()?;
+        Some(format!(
+            "{}{}",
+            if has_more { "Over " } else { "" },
+            format::count(count.into(), "row")
+        ))
+    };
     let ranges: Vec<_> = [("", "Any time")]
         .into_iter()
         .chain(RANGES.map(|(word, label, _)| (word, label)))
@@ -48,8 +73,8 @@ pub(super) fn Filters() -> impl IntoView {
                 // A change is an operator's, so no agent would match.
                 set=SignalSetter::map(move |kind: String| address.set(&[("agent", ""), ("kind", &kind)]))
             />
-            <Show when=move || kind.read().is_empty()>
-                <Picker label="Agent" key="agent" names=matrix.agents.into() />
+            <Show when=of_calls fallback=move || view! { <Picker label="Operator" key="agent" names=actors /> }>
+                <Picker label="Agent" key="agent" names=actors />
             </Show>
             <Picker label="Server" key="server" names=servers />
             <Field label="Tool">
@@ -65,6 +90,7 @@ pub(super) fn Filters() -> impl IntoView {
             <Field label="Time">
                 <Select choices=choices(&ranges) value=address.memo("range") set=address.setter("range") />
             </Field>
+            <span class="muted matching" role="status">{count}</span>
         </div>
     }
 }
@@ -73,11 +99,10 @@ pub(super) fn Filters() -> impl IntoView {
 fn Picker(label: &'static str, key: &'static str, names: Signal<Vec<String>>) -> impl IntoView {
     let address = Address::new();
     let chosen = address.memo(key);
-    // The audit outlives agents and servers, so a name from the address counts even when it is gone.
+    // A name from the address counts too, or the filter would seem to be off.
     let choices = Signal::derive(move || {
-        let mut names = names.get();
-        names.extend(Some(chosen.get()).filter(|name| !name.is_empty() && !names.contains(name)));
-        named(Some("Any"), names)
+        let names = names.get().into_iter().chain([chosen.get()]).filter(|name| !name.is_empty());
+        named(Some("Any"), BTreeSet::from_iter(names).into_iter().collect())
     });
     view! { <Field label><Select choices value=chosen set=address.setter(key) /></Field> }
 }

@@ -30,14 +30,11 @@ pub(super) fn Results() -> impl IntoView {
     let plots = of_calls.then(|| {
         let plot = hub.resource(
             move || (wanted(), hub.poll.activity.get()),
-            |admin, (filter, _)| admin.activity_plot(filter),
+            |admin, (filter, _)| admin.activity_plot(ActivityFilter { since: filter.since.or(Some(0)), ..filter }),
         );
-        let ActivityFilter { agent, tool, outcome, .. } = wanted();
-        let narrower = agent.or(tool).or(outcome).is_some();
         view! {
             <div class="stack plots-slot">
                 <Loaded resource=plot let:plot>{move || view! { <Plots plot=plot.get() /> }}</Loaded>
-                {narrower.then(|| view! { <p class="muted">"The plots follow only the server and the time."</p> })}
             </div>
         }
     });

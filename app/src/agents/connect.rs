@@ -2,7 +2,7 @@
 
 use leptos::either::Either;
 use leptos::prelude::*;
-use somahub_api::{Connect, Connections, IssuedToken, Millis, NewToken, Snippet, TokenRole};
+use somahub_api::{Connect, Connections, IssuedToken, NewToken, Snippet, TokenRole};
 
 use crate::state::Hub;
 use crate::widgets::*;
@@ -34,13 +34,22 @@ fn Snippets(
     issued: RwSignal<Option<IssuedToken>>,
 ) -> impl IntoView {
     let hub = expect_context::<Hub>();
-    let Connections { snippets, now: opened, .. } = connections.get_untracked();
-    let clients: Choices =
-        snippets.into_iter().map(|snippet| (snippet.id, snippet.client)).collect();
+    let clients: Choices = connections
+        .get_untracked()
+        .snippets
+        .into_iter()
+        .map(|snippet| (snippet.id, snippet.client))
+        .collect();
     let client = RwSignal::new(clients.first().map(|(id, _)| id.clone()).unwrap_or_default());
     let snippet = Memo::new(move |_| {
         connections.read().snippets.iter().find(|snippet| snippet.id == *client.read()).cloned()
     });
+    // The hub forgets it when tokens change, and the person should not see it go.
+    let used = Memo::new(move |before: Option<&Option<String>>| {
+        let now = snippet.get().filter(|snippet| snippet.in_use).map(|snippet| snippet.id);
+        now.or_else(|| before.cloned().flatten())
+    });
+    let connected = move || used.read().as_ref() == Some(&*client.read());
     let issue = hub.action(async move |admin| {
         let (role, holder, label) = (TokenRole::Agent, agent.clone(), Some(client.get()));
         let token =
@@ -67,24 +76,21 @@ fn Snippets(
         <div class="stack">
             <Segments label="Client" choices=clients value=client set=client />
             {move || snippet.get().map(steps)}
-            <div role="status">{move || view! { <Arrival connections=connections.get() opened /> }}</div>
+            <div role="status">
+                <Show when=connected fallback=move || view! { <Waiting connections /> }>
+                    <Callout tone=Tone::Good>"Connected: the hub has just heard from this agent, with this token."</Callout>
+                </Show>
+            </div>
         </div>
     }
 }
 
 #[component]
-fn Arrival(connections: Connections, opened: Millis) -> impl IntoView {
-    let Connections { url, last_seen_at, .. } = connections;
-    let before = match last_seen_at {
-        Some(time) if time >= opened => {
-            return Either::Left(view! {
-                <Callout tone=Tone::Good>"Connected: the hub has just heard from this agent."</Callout>
-            });
-        }
-        Some(time) => Either::Left(view! { ". Last seen " <Ago time /> "." }),
+fn Waiting(connections: Memo<Connections>) -> impl IntoView {
+    let before = move || match connections.read().last_seen_at {
+        Some(time) => Either::Left(view! { ". The agent was last seen " <Ago time /> "." }),
         None => Either::Right(". It has not been seen yet."),
     };
-    Either::Right(
-        view! { <Callout>"Waiting for it to connect to " <code>{url}</code> {before}</Callout> },
-    )
+    let url = connections.read_untracked().url.clone();
+    view! { <Callout>"Waiting for a client to bring this to " <code>{url}</code> {before}</Callout> }
 }

@@ -1,5 +1,6 @@
 //! Issues, replaces and revokes tokens: an agent's, or the operators'.
 
+use leptos::either::Either;
 use leptos::html;
 use leptos::prelude::*;
 use somahub_api::{IssuedToken, NewToken, Token, TokenRole};
@@ -131,7 +132,7 @@ fn EndTokenDialog(token: Token, replace: bool, issued: Issued) -> impl IntoView 
             <TokenFacts token />
             <p>
                 "Whatever uses it is refused at once, browsers that logged in with it too."
-                {replace.then_some(" A new token like it is then shown.")}
+                {replace.then_some(" A new token like it takes its place.")}
             </p>
         </Confirm>
     }
@@ -139,15 +140,21 @@ fn EndTokenDialog(token: Token, replace: bool, issued: Issued) -> impl IntoView 
 
 #[component]
 fn NewSecret(issued: IssuedToken) -> impl IntoView {
-    let secret = issued.secret.clone();
-    view! {
-        <div role="status" tabindex="-1" use:take_focus>
-            <Callout tone=Tone::Good fix=move || view! { <CopyButton text=secret.clone() /> }>
-                <p>"Copy the token now; it is not shown again."</p>
-                <code data-secret>{issued.secret}</code>
+    let IssuedToken { secret, kept_in, .. } = issued;
+    let next_step = match (kept_in, secret.clone()) {
+        (Some(file), _) => Either::Left(view! {
+            <Callout tone=Tone::Good>
+                "The bridge's new token is in " <code>{file}</code> ". Restart its client; there is nothing to copy."
             </Callout>
-        </div>
-    }
+        }),
+        (None, copied) => Either::Right(view! {
+            <Callout tone=Tone::Good fix=move || view! { <CopyButton text=copied.clone() /> }>
+                <p>"Copy the token now; it is not shown again."</p>
+                <code data-secret>{secret}</code>
+            </Callout>
+        }),
+    };
+    view! { <div role="status" tabindex="-1" use:take_focus>{next_step}</div> }
 }
 
 #[component]

@@ -37,7 +37,7 @@ impl Decision {
     }
 
     fn outcome(self) -> Option<&'static str> {
-        self.made.get().or(self.gone.get().then_some("No longer waiting"))
+        self.made.get().or(self.gone.get().then_some("Settled"))
     }
 }
 

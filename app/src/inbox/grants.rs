@@ -45,7 +45,7 @@ fn GrantLine(place: Memo<Place<Grant>>) -> impl IntoView {
         <li>
             <div class="grow">
                 <code>{agent} " · " {tool}</code>
-                <p class="muted one-line">{left} " · by " {granted_by}</p>
+                <p class="muted">{left} " · by " {granted_by}</p>
             </div>
             <ActionButton action=withdraw class="button small writes" disabled=Signal::derive(move || place.read().gone)>
                 "Withdraw"

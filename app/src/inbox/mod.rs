@@ -1,7 +1,8 @@
 //! The Inbox page: everything that waits for the operator's word.
 
-mod changes;
 mod grants;
+mod pins;
+mod proposal;
 mod question;
 mod waiting;
 
@@ -10,8 +11,8 @@ use leptos::prelude::*;
 use leptos::task::spawn_local;
 use somahub_api::Inbox;
 
-use self::changes::AcceptAll;
 use self::grants::Grants;
+use self::pins::PinReviews;
 use self::waiting::{Waiting, WaitingCard};
 use crate::browser;
 use crate::state::Hub;
@@ -29,7 +30,7 @@ pub(crate) fn InboxPage() -> impl IntoView {
                     <Cards inbox />
                     <aside class="stack" aria-label="Beside the cards">
                         <Grants inbox />
-                        <AcceptAll inbox />
+                        <PinReviews inbox />
                     </aside>
                 </div>
             </Loaded>

@@ -3,7 +3,8 @@
 use leptos::prelude::*;
 use somahub_api::{Approval, Inbox, Pin, Proposal, Question};
 
-use super::changes::{PinCard, ProposalCard};
+use super::pins::PinCard;
+use super::proposal::ProposalCard;
 use super::question::QuestionCard;
 use crate::cards::{ApprovalCard, Decision};
 use crate::widgets::Place;

@@ -25,7 +25,7 @@ pub(super) fn About(detail: Memo<ServerDetail>, status: Memo<ServerStatus>) -> i
         <dl class="facts">
             {move || view! { <Facts detail=steady.get() status=status.get() /> }}
             <Show when=move || steady.read().target.starts_with("http")>
-                <Fact name="Login"><Logins detail=steady /></Fact>
+                <Fact name="Login"><Logins detail=steady wanted=Signal::derive(move || status.read().can_log_in) /></Fact>
             </Show>
         </dl>
         {move || view! { <Notes detail=steady.get() /> }}
@@ -39,6 +39,7 @@ pub(super) fn About(detail: Memo<ServerDetail>, status: Memo<ServerStatus>) -> i
 fn Facts(detail: ServerDetail, status: ServerStatus) -> impl IntoView {
     view! {
         <TextFact name="Target" text=format::reveal(&detail.target) code=true />
+        <TextFact name="Version" text=detail.version />
         <TextFact name="Confined by" text=confined_by(&status).map(String::from) />
         {status.last_connected_at.map(|time| view! { <Fact name="Last connected"><Ago time /></Fact> })}
         <TextFact name="Protocol" text=detail.protocol />

@@ -34,7 +34,7 @@ pub(super) fn LogIn(
 ///
 /// A server may list its tools to anyone and want a login only for calls, so a login is offered while all seems well.
 #[component]
-pub(super) fn Logins(detail: Memo<ServerDetail>) -> impl IntoView {
+pub(super) fn Logins(detail: Memo<ServerDetail>, wanted: Signal<bool>) -> impl IntoView {
     let agents = expect_context::<Matrix>().agents;
     let holders = move || {
         let detail = detail.read();
@@ -48,19 +48,23 @@ pub(super) fn Logins(detail: Memo<ServerDetail>) -> impl IntoView {
         holders.into_iter().map(|agent| (has_login(&agent), agent)).collect::<Vec<_>>()
     };
     let line = move |(logged_in, agent)| {
-        view! { <LoginLine server=detail.read_untracked().name.clone() login=Login { agent } logged_in /> }
+        view! { <LoginLine server=detail.read_untracked().name.clone() login=Login { agent } logged_in wanted /> }
     };
     view! { <div class="stack"><For each=holders key=Clone::clone children=line /></div> }
 }
 
 #[component]
-fn LoginLine(server: String, login: Login, logged_in: bool) -> impl IntoView {
+fn LoginLine(server: String, login: Login, logged_in: bool, wanted: Signal<bool>) -> impl IntoView {
     let holder = login.agent.clone().map(|agent| view! { <code>{agent}</code> });
     let own = (server.clone(), login.clone());
     let log_out = expect_context::<Hub>()
         .action(async move |admin| admin.drop_login(own.0.clone(), own.1.clone()).await);
     let controls = match logged_in {
-        false => Either::Left(view! { <LogIn server login class=SMALL>"Log in"</LogIn> }),
+        // The hub remembers whom it last logged in with, and trusts another issuer only after a logout.
+        false => Either::Left(view! {
+            <LogIn server login class=SMALL>"Log in"</LogIn>
+            <Show when=move || wanted.get()><ActionButton action=log_out class=SMALL>"Log out"</ActionButton></Show>
+        }),
         true => Either::Right(view! {
             <Tag tone=Tone::Good text="logged in" />
             <LogIn server login class=SMALL>"Log in again"</LogIn>

@@ -100,6 +100,13 @@ impl Switches {
         self.0.cells.read_untracked().get(row).cloned().unwrap_or_default()
     }
 
+    /// For each row, whether the agent could use it.
+    pub(crate) fn offers(&self) -> Vec<bool> {
+        let column = self.0.column.read();
+        let is_offered = |row| column.verdict(row).is_some_and(|verdict| verdict.switch.is_some());
+        (0..column.cells.len()).map(is_offered).collect()
+    }
+
     pub(crate) fn tally(&self, rows: &Rows, among: &mut dyn Iterator<Item = usize>) -> Tally {
         let cells = self.0.cells.read();
         let mut tally = Tally { tokens: Some(0), ..Tally::default() };

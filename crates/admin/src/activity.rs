@@ -1,11 +1,12 @@
 //! Reads the audit: pages, plots, one row, and the export.
 
 use somahub_api::{
-    Activity, ActivityDetail, ActivityFilter, ActivityKind, ActivityRow, ExportFormat, ExportPart,
-    OUTCOMES, Phase, Plot, Point, Problem, Severity,
+    Activity, ActivityDetail, ActivityFilter, ActivityKind, ActivityRow, ActivitySummary,
+    ExportFormat, ExportPart, OUTCOMES, Phase, Plot, Point, Problem, Severity,
 };
 use somahub_store::{
-    DATABASE_FILE, Entry, Filter, Format, JOURNAL_DIR, Kind, Outcome, Trouble, Window, now_ms,
+    DATABASE_FILE, Entry, Filter, Format, JOURNAL_DIR, Kind, Names, Outcome, Trouble, Window,
+    now_ms,
 };
 use somahub_wire::Json;
 
@@ -17,6 +18,7 @@ use crate::{
 };
 
 const PAGE_ROWS: u32 = 100;
+const MAX_COUNTED: u32 = 10_000;
 const PLOT_POINTS: i64 = 60;
 const HOUR_MS: i64 = 3600 * 1000;
 
@@ -34,11 +36,32 @@ impl Operations {
         })
     }
 
+    pub(crate) async fn activity_summary(&self, filter: ActivityFilter) -> Result<ActivitySummary> {
+        let (audit, filter) = (self.hub.audit(), selection(&filter)?);
+        let found = count(audit.count(&filter, MAX_COUNTED + 1).await?);
+        let Names { agents, servers } = audit.names(filter.kind.unwrap_or(Kind::Call)).await?;
+        Ok(ActivitySummary {
+            count: found.min(MAX_COUNTED),
+            has_more: found > MAX_COUNTED,
+            agents,
+            servers,
+        })
+    }
+
     pub(crate) async fn activity_plot(&self, filter: ActivityFilter) -> Result<Plot> {
         let until_ms = filter.until.unwrap_or_else(now_ms).max(0);
-        let since_ms = filter.since.unwrap_or(until_ms - HOUR_MS).clamp(0, until_ms);
+        let (audit, last_hour) = (self.hub.audit(), until_ms - HOUR_MS);
+        let since_ms = match filter.since {
+            Some(0) => audit.first_call_ms().await?.map_or(last_hour, |first| first.min(last_hour)),
+            since => since.unwrap_or(last_hour),
+        };
+        let since_ms = since_ms.clamp(0, until_ms);
         let window = Window { since_ms, until_ms, step_ms: (until_ms - since_ms) / PLOT_POINTS };
-        let points = self.hub.audit().plot(given(&filter.server).as_deref(), window).await?;
+        let calls = Filter { kind: Some(Kind::Call), ..selection(&filter)? };
+        let points = match (&calls.agent, &calls.tool_contains, &*calls.outcomes) {
+            (None, None, []) => audit.plot(calls.server.as_deref(), window).await?,
+            _ => audit.plot_matching(&calls, window).await?,
+        };
         let step_ms = match points[..] {
             [first, second, ..] => second.start_ms - first.start_ms,
             _ => until_ms - since_ms,

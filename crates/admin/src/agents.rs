@@ -100,7 +100,7 @@ impl Operations {
         let url = format!("{}/mcp", self.url());
         // Desktop apps start with a short PATH, and in a folder of their own.
         let program = std::env::current_exe().ok().filter(|program| program.exists());
-        let snippets = snippets::for_every_client(&Address {
+        let mut snippets = snippets::for_every_client(&Address {
             url: &url,
             token: token.as_deref(),
             program: program
@@ -110,6 +110,12 @@ impl Operations {
             home: &std::path::absolute(self.hub.home().root())?.to_string_lossy(),
             agent,
         });
+        let of_bridge = self.bridge_token(agent).await?;
+        for snippet in &mut snippets {
+            let token = if snippet.needs_token { &token } else { &of_bridge };
+            snippet.in_use =
+                token.as_ref().is_some_and(|token| self.hub.authenticator().was_shown(token));
+        }
         let last_seen_at = self.hub.audit().last_seen().await?.remove(agent);
         Ok(Connections { url, snippets, last_seen_at, now: now_ms() })
     }

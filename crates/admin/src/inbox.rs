@@ -10,7 +10,7 @@ use somahub_hub::{
     inbox::Decision,
     proposal::{arguments_without_secrets, text_without_secrets},
 };
-use somahub_store::{self as store, DefinitionChange, now_ms};
+use somahub_store::{self as store, DefinitionChange, Review, now_ms};
 use somahub_wire::Json;
 
 use crate::{
@@ -24,6 +24,7 @@ use crate::{
 impl Operations {
     pub(crate) async fn inbox(&self) -> Result<Inbox> {
         let (pins, proposals) = (self.pending_pins().await?, self.hub.store().proposals().await?);
+        let withheld = self.pins_under(Review::Rejected).await?;
         let grants = self.hub.store().allowances().await?.into_iter().map(|grant| Grant {
             agent: grant.agent,
             tool: grant.tool,
@@ -34,9 +35,10 @@ impl Operations {
         let stored = self.with_home(move |home| {
             let proposals =
                 proposals.into_iter().map(|proposed| proposal(proposed, home, &url, may_decide));
-            Ok((pins.into_iter().map(pin).collect(), proposals.collect()))
+            let [pins, withheld] = [pins, withheld].map(|all| all.into_iter().map(pin).collect());
+            Ok((pins, withheld, proposals.collect()))
         });
-        let (pins, proposals) = stored.await?;
+        let (pins, withheld, proposals) = stored.await?;
         let mut approvals = self.hub.inbox().approvals.cards();
         if !may_decide {
             // Whoever decides must see the arguments whole. Whoever cannot sees what the audit keeps.
@@ -48,7 +50,15 @@ impl Operations {
             }
         }
         let questions = self.hub.inbox().questions.open();
-        Ok(Inbox { approvals, questions, pins, proposals, grants: grants.collect(), now: now_ms() })
+        Ok(Inbox {
+            approvals,
+            questions,
+            pins,
+            proposals,
+            withheld,
+            grants: grants.collect(),
+            now: now_ms(),
+        })
     }
 
     pub(crate) async fn decide_approval(
@@ -162,9 +172,13 @@ impl Operations {
         Ok(Done::OK)
     }
 
-    /// The store still has those of a server that was deleted by hand.
     pub(crate) async fn pending_pins(&self) -> Result<Vec<DefinitionChange>> {
-        let mut pins = self.hub.store().pending_definitions().await?;
+        self.pins_under(Review::Pending).await
+    }
+
+    /// The store still has those of a server that was deleted by hand.
+    async fn pins_under(&self, review: Review) -> Result<Vec<DefinitionChange>> {
+        let mut pins = self.hub.store().definitions_under(review).await?;
         let catalogue = &self.hub.snapshot().catalogue;
         pins.retain(|pin| catalogue.server(&pin.server).is_some());
         Ok(pins)

@@ -17,7 +17,7 @@ use somahub_store::now_ms;
 
 use crate::{
     check,
-    definition::provider_warnings,
+    definition::{provider_warnings, summary},
     error::{Error, Result, no_such},
     holds,
     operations::Operations,
@@ -292,6 +292,11 @@ fn describe(detail: &mut ServerDetail, group: &Group, snapshot: &Snapshot) {
         });
         detail.skipped = skipped(catalogue).chain(withheld).collect();
         detail.repairs = repairs(catalogue).collect();
+        detail.version = catalogue.server_info.as_ref().and_then(|info| {
+            let info = info.object()?;
+            let version = format!("{} {}", info.string("name")?, info.string("version")?);
+            Some(summary(&settings.redactor.text(&version)))
+        });
         detail.warnings.clone_from(&catalogue.warnings);
     }
     if let Some(flood) = server.upstream.best_health().flood {

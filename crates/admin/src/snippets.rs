@@ -127,6 +127,7 @@ fn snippet(client: &str, instruction: &str, text: Text<'_>) -> Snippet {
         language: language.into(),
         text,
         needs_token: true,
+        in_use: false,
     }
 }
 

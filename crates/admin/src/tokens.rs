@@ -3,7 +3,8 @@
 use serde_json::json;
 use somahub_api::{Done, IssuedToken, LoginLink, NewToken, Token, TokenRole};
 use somahub_identity::OPERATOR;
-use somahub_store::{self as store, Role, now_ms};
+use somahub_policy::AgentName;
+use somahub_store::{self as store, Digest, Role, now_ms};
 
 use crate::{
     error::{Error, Result},
@@ -54,8 +55,16 @@ impl Operations {
             label: &old.label,
             expires_ms,
         });
-        let issued = issued.await?;
+        let mut issued = issued.await?;
         self.record_token("token.issue", "Issued", &issued.token);
+        // Nobody could paste it for the bridge, whose snippet has no token.
+        if old.role == Role::Agent
+            && self.bridge_token(&old.owner).await?.map(Digest::of) == Some(old.digest)
+        {
+            let file = self.hub.home().bridge_token_file(&AgentName::parse(&old.owner)?);
+            tokio::fs::write(&file, &issued.secret).await?;
+            issued.kept_in = Some(file.display().to_string());
+        }
         Ok(issued)
     }
 
@@ -71,9 +80,15 @@ impl Operations {
         Ok(LoginLink { url, expires_at: issued.expires_ms })
     }
 
+    /// The token that `somahub connect` keeps for the agent, if it has run on this machine.
+    pub(crate) async fn bridge_token(&self, agent: &str) -> Result<Option<String>> {
+        let file = self.hub.home().bridge_token_file(&AgentName::parse(agent)?);
+        Ok(tokio::fs::read_to_string(file).await.ok().map(|token| token.trim().to_owned()))
+    }
+
     async fn issue(&self, new: store::NewToken<'_>) -> Result<IssuedToken> {
         let (token, secret) = self.hub.authenticator().issue(new).await?;
-        Ok(IssuedToken { token: shown(token), secret })
+        Ok(IssuedToken { token: shown(token), secret, kept_in: None })
     }
 
     async fn revoke(&self, id: &str) -> Result<store::Token> {

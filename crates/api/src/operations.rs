@@ -106,7 +106,9 @@ macro_rules! operations {
 
             /// A page of the audit, newest first.
             Read get "/api/activity" fn activity(; filter: ActivityFilter) -> Activity;
-            /// Volume, errors and latency over time. Of the filter, only the server and the times count.
+            /// How many rows match, and the names that the audit knows.
+            Read get "/api/activity/summary" fn activity_summary(; filter: ActivityFilter) -> ActivitySummary;
+            /// Volume, errors and latency of the calls that match: in the last hour, or with a `since` of 0 from the first.
             Read get "/api/activity/plot" fn activity_plot(; filter: ActivityFilter) -> Plot;
             /// One row of the audit, whole.
             Read get "/api/activity/rows/{id}" fn activity_detail(id) -> ActivityDetail;

@@ -48,6 +48,11 @@ impl Authenticator {
         self.operator_with(Digest::of(token), address)
     }
 
+    /// Whether a client has come with this agent's token since any token or session last began or ended.
+    pub fn was_shown(&self, token: &str) -> bool {
+        self.table.load().live(&Digest::of(token)).is_some_and(|holder| holder.was_shown())
+    }
+
     /// Whether the token that a caller showed is still good.
     pub fn is_current(&self, proof: &Proof) -> bool {
         proof.token.is_none_or(|token| self.is_good(token))

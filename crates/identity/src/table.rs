@@ -56,6 +56,10 @@ impl Holder {
         Some(identity)
     }
 
+    pub(crate) fn was_shown(&self) -> bool {
+        self.last_identity.load().is_some()
+    }
+
     pub(crate) fn operator(&self, address: Option<IpAddr>) -> Option<Operator> {
         let read_only = match self.token.role {
             Role::Agent => return None,

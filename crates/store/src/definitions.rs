@@ -132,13 +132,18 @@ impl Store {
 
     /// The changes that wait for the operator, oldest first. One text is there once.
     pub async fn pending_definitions(&self) -> Result<Vec<DefinitionChange>> {
+        self.definitions_under(Review::Pending).await
+    }
+
+    /// Likewise those that stand as `review` says.
+    pub async fn definitions_under(&self, review: Review) -> Result<Vec<DefinitionChange>> {
         let query = sqlx::query_as(
             "SELECT * FROM definition_changes WHERE id IN (
-                 SELECT min(id) FROM definition_changes WHERE review = 'pending'
+                 SELECT min(id) FROM definition_changes WHERE review = ?
                  GROUP BY server, tool, current)
              ORDER BY id",
         );
-        Ok(query.fetch_all(&mut *self.reader().await?).await?)
+        Ok(query.bind(review).fetch_all(&mut *self.reader().await?).await?)
     }
 
     /// Newest first, without what another instance of the server had shown before.

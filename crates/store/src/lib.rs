@@ -21,7 +21,8 @@ mod tokens;
 pub use agents::{Allowance, BuilderState};
 pub use audit::{
     Audit, AuthFailure, CallEnd, CallStart, Entry, Filter, Format, JOURNAL_DIR, Journal,
-    JournalError, Kind, LastUse, Latency, Outcome, Page, Point, Retention, Ticket, Trouble, Window,
+    JournalError, Kind, LastUse, Latency, Names, Outcome, PLAYGROUND_DOOR, Page, Point, Retention,
+    Ticket, Trouble, Window,
 };
 pub use definitions::{DefinitionChange, Observation, Review};
 pub use digest::Digest;

@@ -17,8 +17,6 @@ use tempfile::NamedTempFile;
 
 use crate::{cli::Failed, local, trust};
 
-const TOKEN_FILE: &str = "connect.token";
-
 pub(super) struct Target {
     /// `None` trusts the system's authorities.
     tls: Option<Hook<ClientConfig>>,
@@ -43,7 +41,7 @@ impl Target {
             return Self::elsewhere(&url, path);
         }
         let agent = agent.context("name the agent with --agent, or a hub with SOMAHUB_URL")?;
-        let token_file = home.agent_dir(&agent).join(TOKEN_FILE);
+        let token_file = home.bridge_token_file(&agent);
         let token = match fs::read_to_string(&token_file) {
             Err(error) if error.kind() == ErrorKind::NotFound => issue(&home, &agent, &token_file)?,
             kept => kept.with_context(|| format!("cannot read {}", token_file.display()))?,

@@ -54,6 +54,16 @@ records! {
         pub summary: Option<String>,
     }
 
+    pub struct ActivitySummary {
+        /// The rows that match, up to 10,000.
+        pub count: u32,
+        pub has_more: bool,
+        /// All who made rows of this kind, whatever the rest of the filter: agents, or for changes operators.
+        pub agents: Vec<String>,
+        /// Likewise, the servers.
+        pub servers: Vec<String>,
+    }
+
     pub struct ActivityDetail {
         pub row: ActivityRow,
         /// Redacted, and indented unless it was cut.

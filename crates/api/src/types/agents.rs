@@ -61,6 +61,8 @@ records! {
         pub language: String,
         pub text: String,
         pub needs_token: bool,
+        /// A client has just come with this very token: the one written into it, or the bridge's own.
+        pub in_use: bool,
     }
 
     pub struct Work {

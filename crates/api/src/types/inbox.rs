@@ -11,6 +11,8 @@ records! {
         pub proposals: Vec<Proposal>,
         /// Not waiting, and not counted: what was allowed for a stated time.
         pub grants: Vec<Grant>,
+        /// Not waiting either: the tools that were kept withheld, and can still be accepted.
+        pub withheld: Vec<Pin>,
         /// The hub's clock, to count down by.
         pub now: Millis,
     }

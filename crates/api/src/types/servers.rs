@@ -85,6 +85,8 @@ records! {
         pub target: String,
         pub status: ServerStatus,
         pub protocol: Option<String>,
+        /// The name and the version that it gives itself.
+        pub version: Option<String>,
         /// Whether each agent has its own instance and login.
         pub per_agent: bool,
         pub logins: Vec<Login>,

@@ -25,6 +25,8 @@ records! {
     pub struct IssuedToken {
         pub token: Token,
         pub secret: String,
+        /// The file that it was written to, if it replaces the bridge's own token.
+        pub kept_in: Option<String>,
     }
 }
 

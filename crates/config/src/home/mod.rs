@@ -151,6 +151,11 @@ impl Home {
         self.path(agent::folder(agent))
     }
 
+    /// Where `somahub connect` keeps the agent's token.
+    pub fn bridge_token_file(&self, agent: &AgentName) -> PathBuf {
+        self.agent_dir(agent).join("connect.token")
+    }
+
     pub fn agent_file(&self, agent: &AgentName) -> PathBuf {
         self.path(agent::rules_file(agent))
     }

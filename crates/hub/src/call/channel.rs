@@ -21,7 +21,7 @@ impl Channel {
         match self {
             Self::Mcp => "mcp",
             Self::Functions => "functions",
-            Self::Playground => "playground",
+            Self::Playground => somahub_store::PLAYGROUND_DOOR,
             Self::Admin { .. } => "admin",
             Self::Tool(_) => "tool",
         }

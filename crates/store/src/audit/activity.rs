@@ -6,7 +6,7 @@
 
 use std::ops::RangeInclusive;
 
-use sqlx::{Connection, QueryBuilder, Sqlite, SqliteConnection};
+use sqlx::{Connection, FromRow, QueryBuilder, Sqlite, SqliteConnection, sqlite::SqliteRow};
 
 use super::{
     Audit, Entry, Kind, Outcome,
@@ -162,6 +162,15 @@ impl Audit {
 
 impl Selection<'_> {
     async fn fetch(&self, db: &mut SqliteConnection) -> Result<Vec<Entry>> {
+        self.fetch_as("*", db).await
+    }
+
+    /// Only these columns of the view `audit`.
+    pub(super) async fn fetch_as<T: for<'r> FromRow<'r, SqliteRow> + Send + Unpin>(
+        &self,
+        columns: &'static str,
+        db: &mut SqliteConnection,
+    ) -> Result<Vec<T>> {
         let mut ranges = match self.filter.times() {
             Some(times) => spans::ids_of_times(db, &times).await?,
             None => vec![self.ids.clone()],
@@ -181,15 +190,15 @@ impl Selection<'_> {
             if first > last || wanted == 0 {
                 continue;
             }
-            let mut query =
-                QueryBuilder::new("SELECT * FROM audit WHERE id IN (SELECT id FROM audit_rows");
+            let mut query = QueryBuilder::new("SELECT ");
+            query.push(columns).push(" FROM audit WHERE id IN (SELECT id FROM audit_rows");
             if self.filter.narrows_series() {
                 query.push(" INDEXED BY audit_rows_by_series");
             }
             query.push(" WHERE id BETWEEN ").push_bind(first).push(" AND ").push_bind(last);
             self.filter.push_conditions(&mut query);
             query.push(order).push(" LIMIT ").push_bind(wanted).push(")").push(order);
-            entries.extend(query.build_query_as::<Entry>().fetch_all(&mut *db).await?);
+            entries.extend(query.build_query_as::<T>().fetch_all(&mut *db).await?);
         }
         Ok(entries)
     }

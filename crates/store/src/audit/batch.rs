@@ -192,9 +192,11 @@ impl<'a> Batch<'a> {
             self.series[row.series].last_ms = row.mark.time_ms;
         }
         for series in self.series.iter().filter(|series| series.subject.kind == Kind::Call) {
-            let [agent, ..] = series.subject.names;
-            let seen = self.seen.entry(agent).or_default();
-            *seen = series.last_ms.max(*seen);
+            let [agent, door, ..] = series.subject.names;
+            if door != super::PLAYGROUND_DOOR {
+                let seen = self.seen.entry(agent).or_default();
+                *seen = series.last_ms.max(*seen);
+            }
         }
     }
 
@@ -249,13 +251,7 @@ impl<'a> Batch<'a> {
         let mut rollups = Rollups::default();
         for Row { mark, start, end, .. } in &self.rows {
             if start.kind == Kind::Call && !end.outcome.is_open() {
-                let is_timed = !end.outcome.is_refusal() && end.outcome != Outcome::Interrupted;
-                rollups.count(
-                    mark.time_ms,
-                    start.server,
-                    end.outcome,
-                    is_timed.then(|| end.latency()),
-                );
+                rollups.count(mark.time_ms, start.server, end.outcome, end.latency());
             }
         }
         rollups.write(db).await

@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize, de::IntoDeserializer};
 
 use crate::database::json_list;
 
+/// The door of an operator's call in an agent's name, which is no sign of that agent.
+pub const PLAYGROUND_DOOR: &str = "playground";
+
 /// Longer text is cut, which bounds the size of a record whatever the caller passes.
 const MAX_NAME: usize = 512;
 const MAX_TEXT: usize = 64 << 10;

@@ -1,14 +1,17 @@
-//! Volume, errors and latency over time, read from the rollups.
+//! Volume, errors and latency over time.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use super::{
-    Audit,
+    Audit, Filter, Outcome,
+    activity::{Order, Selection},
     rollup::{ALL_SERVERS, Counts, HOUR_MS, MINUTE_MS, MINUTES_KEPT_MS, UNTIMED, floor},
 };
 use crate::{error::Result, now_ms};
 
 const MAX_POINTS: i64 = 2000;
+/// That are read for one plot.
+const MAX_ROWS: u32 = 20_000;
 
 /// The stretch of time to plot.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -56,19 +59,21 @@ struct Cell {
     counts: Counts,
 }
 
+/// A window, fitted to the rollups.
+#[derive(Clone, Copy)]
+struct Steps {
+    first: i64,
+    until: i64,
+    step: i64,
+    /// Of the rollups that make up a step.
+    width: i64,
+}
+
 impl Audit {
     /// One point for each step of the window, quiet ones too, for one server or for all calls.
     pub async fn plot(&self, server: Option<&str>, window: Window) -> Result<Vec<Point>> {
         self.catch_up().await;
-        let latest = jiff::Timestamp::MAX.as_millisecond();
-        let since = window.since_ms.clamp(0, latest);
-        let until = window.until_ms.clamp(since, latest);
-        let step = window.step_ms.max((until - since) / MAX_POINTS).clamp(1, latest);
-        let needs_hours = step % HOUR_MS == 0 || since < now_ms() - MINUTES_KEPT_MS;
-        let width = if needs_hours { HOUR_MS } else { MINUTE_MS };
-        let step = floor(step + width - 1, width);
-        let first = floor(since, step);
-
+        let steps @ Steps { first, until, step, width } = Steps::of(window);
         let query = sqlx::query_as::<_, Cell>(
             "SELECT (start_ms - ?1) / ?2 AS point, bucket, sum(calls) AS calls,
                     sum(errors) AS errors, sum(refusals) AS refusals,
@@ -78,14 +83,72 @@ impl Audit {
         );
         let query = query.bind(first).bind(step).bind(width).bind(server.unwrap_or(ALL_SERVERS));
         let cells = query.bind(until).fetch_all(&mut *self.database().reader().await?).await?;
+        Ok(steps.points(&cells))
+    }
 
-        let mut rest = cells.as_slice();
-        let points = (0..=(until - first) / step).map(|index| {
-            let (own, later) = rest.split_at(rest.partition_point(|cell| cell.point <= index));
-            rest = later;
-            point(first + index * step, own)
+    /// Likewise for any filter, whose own times are not used. No rollups are kept for this, so it
+    /// reads rows: if too many match, the window starts later, where the newest of them do.
+    pub async fn plot_matching(&self, filter: &Filter, window: Window) -> Result<Vec<Point>> {
+        self.catch_up().await;
+        let Steps { first, until, .. } = Steps::of(window);
+        let filter = &Filter { since_ms: Some(first), until_ms: Some(until + 1), ..filter.clone() };
+        let selection =
+            Selection { filter, ids: 0..=i64::MAX, order: Order::NewestFirst, limit: MAX_ROWS };
+        let columns = "time_ms, outcome, max(duration_us - approval_us - question_us, 0)";
+        let calls: Vec<(i64, Outcome, i64)> =
+            selection.fetch_as(columns, &mut *self.database().reader().await?).await?;
+        let since_ms =
+            calls.get(MAX_ROWS as usize - 1).map_or(window.since_ms, |&(time_ms, ..)| time_ms);
+        let steps = Steps::of(Window { since_ms, ..window });
+
+        let mut cells = BTreeMap::<_, Counts>::new();
+        for (time_ms, outcome, latency_us) in calls {
+            if time_ms >= steps.first && !outcome.is_open() {
+                let (bucket, counts) = Counts::of_call(outcome, latency_us);
+                cells
+                    .entry(((time_ms - steps.first) / steps.step, bucket))
+                    .or_default()
+                    .add(counts);
+            }
+        }
+        let cells =
+            cells.into_iter().map(|((point, bucket), counts)| Cell { point, bucket, counts });
+        Ok(steps.points(&cells.collect::<Vec<_>>()))
+    }
+
+    /// The start of the hour of the oldest call that can be plotted.
+    pub async fn first_call_ms(&self) -> Result<Option<i64>> {
+        let query = sqlx::query_scalar(
+            "SELECT min(start_ms) FROM audit_rollups WHERE width_ms = ? AND server = ?",
+        );
+        Ok(query
+            .bind(HOUR_MS)
+            .bind(ALL_SERVERS)
+            .fetch_one(&mut *self.database().reader().await?)
+            .await?)
+    }
+}
+
+impl Steps {
+    fn of(window: Window) -> Self {
+        let latest = jiff::Timestamp::MAX.as_millisecond();
+        let since = window.since_ms.clamp(0, latest);
+        let until = window.until_ms.clamp(since, latest);
+        let step = window.step_ms.max((until - since) / MAX_POINTS).clamp(1, latest);
+        let needs_hours = step % HOUR_MS == 0 || since < now_ms() - MINUTES_KEPT_MS;
+        let width = if needs_hours { HOUR_MS } else { MINUTE_MS };
+        let step = floor(step + width - 1, width);
+        Self { first: floor(since, step), until, step, width }
+    }
+
+    /// `cells` are sorted by point, and then by bucket.
+    fn points(&self, mut cells: &[Cell]) -> Vec<Point> {
+        let points = (0..=(self.until - self.first) / self.step).map(|index| {
+            let (own, later) = cells.split_at(cells.partition_point(|cell| cell.point <= index));
+            cells = later;
+            point(self.first + index * self.step, own)
         });
-        Ok(points.collect())
+        points.collect()
     }
 }
 

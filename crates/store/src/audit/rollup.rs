@@ -26,6 +26,15 @@ pub(super) struct Counts {
 }
 
 impl Counts {
+    /// One call that has ended, with its bucket.
+    pub(super) fn of_call(outcome: Outcome, latency_us: i64) -> (i64, Self) {
+        let is_timed = !outcome.is_refusal() && outcome != Outcome::Interrupted;
+        let (bucket, latency_us) =
+            if is_timed { (bucket(latency_us), latency_us) } else { (UNTIMED, 0) };
+        let (errors, refusals) = (outcome.is_failure().into(), outcome.is_refusal().into());
+        (bucket, Self { calls: 1, errors, refusals, latency_us })
+    }
+
     pub(super) fn add(&mut self, other: Self) {
         self.calls += other.calls;
         self.errors += other.errors;
@@ -44,16 +53,10 @@ impl<'a> Rollups<'a> {
         time_ms: i64,
         server: &'a str,
         outcome: Outcome,
-        latency: Option<Duration>,
+        latency: Duration,
     ) {
-        let latency_us = latency.map(micros);
-        let key = (server, floor(time_ms, MINUTE_MS), latency_us.map_or(UNTIMED, bucket));
-        self.0.entry(key).or_default().add(Counts {
-            calls: 1,
-            errors: outcome.is_failure().into(),
-            refusals: outcome.is_refusal().into(),
-            latency_us: latency_us.unwrap_or(0),
-        });
+        let (bucket, counts) = Counts::of_call(outcome, micros(latency));
+        self.0.entry((server, floor(time_ms, MINUTE_MS), bucket)).or_default().add(counts);
     }
 
     pub(super) async fn write(self, db: &mut SqliteConnection) -> Result<()> {

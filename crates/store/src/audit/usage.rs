@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Audit, Outcome};
+use super::{Audit, Outcome, PLAYGROUND_DOOR};
 use crate::error::Result;
 
 #[derive(Debug, Clone, PartialEq, Eq, sqlx::FromRow)]
@@ -13,18 +13,19 @@ pub struct LastUse {
 }
 
 impl Audit {
-    /// The latest call of each tool, by one agent or by each. A refused call is no use.
+    /// The latest call of each tool, by one agent or by each. A refused call is no use, nor one in the playground.
     pub async fn last_uses(&self, agent: Option<&str>) -> Result<Vec<LastUse>> {
         self.catch_up().await;
         let query = sqlx::query_as(
             "SELECT agent, tool, max(last_ms) AS time_ms FROM audit_series
-             WHERE (?1 IS NULL OR agent = ?1) AND kind = 'call' AND tool != ''
+             WHERE (?1 IS NULL OR agent = ?1) AND kind = 'call' AND tool != '' AND door != ?3
                AND outcome NOT IN (SELECT value FROM json_each(?2))
              GROUP BY agent, tool",
         );
         Ok(query
             .bind(agent)
             .bind(Outcome::not_use())
+            .bind(PLAYGROUND_DOOR)
             .fetch_all(&mut *self.database().reader().await?)
             .await?)
     }
