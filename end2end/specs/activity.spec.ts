@@ -81,15 +81,14 @@ test('a row says who called, with what and from where, that it waits, and who al
   const { token, secret } = await (await hub.admin('/api/tokens', { role: 'agent', holder: 'ada' })).json();
   const call = (await hub.connect(secret)).call('wiki__write', { page: 'a' });
   await page.getByRole('row', { name: 'waiting' }).click();
-  const fact = (name: string) => ui.dialog.locator(`dt:text-is("${name}") + dd`);
-  await expect(fact('Credential')).toHaveText(token.id);
-  await expect(fact('Address')).toHaveText('127.0.0.1');
+  await expect(ui.fact('Credential')).toHaveText(token.id);
+  await expect(ui.fact('Address')).toHaveText('127.0.0.1');
 
   const { approvals } = await (await hub.admin('/api/inbox')).json();
   await hub.admin(`/api/inbox/approvals/${approvals[0].id}`, { allow: true });
   await call;
-  await expect(fact('Outcome')).toHaveText('ok');
-  await expect(fact('Approved by')).toHaveText('operator');
+  await expect(ui.fact('Outcome')).toHaveText('ok');
+  await expect(ui.fact('Approved by')).toHaveText('operator');
 
   await ui.button('Close').click();
   await ui.button('Changes').click();

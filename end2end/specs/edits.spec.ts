@@ -1,6 +1,6 @@
 // Edits are safe: files keep their bytes, no click is lost or misplaced, and a failure says why.
 
-import { chmodSync, lstatSync, renameSync, symlinkSync } from 'node:fs';
+import { chmodSync, lstatSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { ADA, expect, test, tool } from '../fixtures/test.ts';
 
@@ -95,4 +95,13 @@ test('Undo goes back step by step', async ({ start, hub, ui }) => {
   await expect(ui.eye('mcp__wiki__read')).not.toBeChecked();
   await ui.button('Undo').click();
   await expect.poll(() => hub.read(ADA)).toBe(STYLES.comments);
+});
+
+test('agents that share one file are read-only, and say with whom', async ({ start, hub, ui, page }) => {
+  await start();
+  rmSync(join(hub.home, 'agents/bob/agent.yaml'));
+  symlinkSync('../ada/agent.yaml', join(hub.home, 'agents/bob/agent.yaml'));
+  await ui.reload();
+  await expect(page.locator('.notices')).toContainText('its file is also that of bob');
+  await expect(ui.groupEye('wiki')).toBeDisabled();
 });

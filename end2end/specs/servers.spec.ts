@@ -78,7 +78,7 @@ test("a server's page lists its tools, with their cost, their use and who has th
   await (await hub.agent('bob')).call('wiki__read', { page: 'a' });
   await expect(page.getByRole('row', { name: /^read/ })).toContainText(/\d+just nowada, bob$/);
   await expect(page.getByRole('row', { name: /^write/ })).toContainText(/\dada \(asks\)$/);
-  await expect(page.locator('dt:text-is("Version") + dd')).toHaveText('upstream 1');
+  await expect(ui.fact('Version')).toHaveText('upstream 1');
   await ui.button('write').click();
   await expect(ui.dialog).toContainText('Replaces the text of a page.');
 });
@@ -136,7 +136,7 @@ test('a key that the server refuses is set with one button', async ({ start, ui,
 
 test('a local server says what confines it, and is marked if nothing does', async ({ start, ui, page }) => {
   await start({ servers: { held: { command: 'true' }, loose: { command: 'true', sandbox: 'off' } } }, '/servers?server=held');
-  await expect(page.locator('dt:text-is("Confined by") + dd')).toHaveText(/namespaces|Landlock|macOS/);
+  await expect(ui.fact('Confined by')).toHaveText(/namespaces|Landlock|macOS/);
   await expect(ui.server('held')).not.toContainText('not confined');
   await ui.server('loose').getByText('not confined').click();
   await expect(page.getByText(/sandbox: off.*can read the hub's home/)).toBeVisible();
@@ -147,4 +147,16 @@ test('the page of a server that floods the hub says so', async ({ start, hub, ui
   await hub.cli('server', 'add', '--no-test', '--name', 'loud', '--', 'yes');
   await ui.tile('Servers').click();
   await expect(page.getByText('It sends a flood of output that is not MCP')).toBeVisible();
+});
+
+test('a server that is renamed by hand is held back until its rules are carried over', async ({ start, hub, ui, page }) => {
+  await start({ agents: { ada: 'tools:\n  deny: [mcp__wiki__delete]\n' } });
+  const ada = await hub.agent('ada');
+  hub.write('config.yaml', hub.read('config.yaml').replace('wiki:', 'docs:'));
+  await expect(page.getByText('docs was called wiki. It is held back from ada')).toBeVisible();
+  expect(await ada.tools('docs')).toEqual([]);
+  await ui.tile('Servers').click();
+  await ui.button('Carry the rules over').click();
+  await expect.poll(() => ada.tools('docs')).toEqual(['docs__read', 'docs__write']);
+  await expect(page.getByText('held back')).toBeHidden();
 });

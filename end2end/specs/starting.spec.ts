@@ -27,7 +27,7 @@ test('one paste and four clicks lead from an empty home to a successful agent ca
   await expect(ui.dialog).toContainText('Connected: the hub has just heard from this agent');
   expect(hub.read('somahub.env')).toContain('marker-secret-value');
   expect(hub.read('config.yaml')).toMatch(/# The operator's own comment[^]*\$\{\w+\}/);
-  expect(hub.read('config.yaml')).not.toContain('marker-secret-value');
+  expect(hub.read('config.yaml')).not.toMatch(/marker-secret-value|agents:/);
 });
 
 test('only the agents that are ticked get a new server, and a failed try says why', async ({ start, hub, ui, page, upstream }) => {
@@ -43,11 +43,15 @@ test('only the agents that are ticked get a new server, and a failed try says wh
 
   zoo.fail();
   await ui.dialog.getByLabel('Name').fill('zoo');
+  await expect(ui.dialog.getByLabel('added later')).toBeChecked();
   await ui.dialog.getByLabel('bob').uncheck();
+  await expect(ui.dialog.getByLabel('added later')).not.toBeChecked();
   await ui.button('Add').click();
   await expect(ui.server('zoo')).toContainText('connected');
   expect(await (await hub.agent('ada')).tools('zoo')).toEqual(['zoo__feed']);
   expect(await (await hub.agent('bob')).tools('zoo')).toEqual([]);
+  await page.getByRole('link', { name: 'See its health' }).click();
+  await expect(ui.fact('Only for')).toHaveText('ada, cy');
 });
 
 test("the first-run page imports another client's servers, and leaves its file alone", async ({ start, hub, ui, wiki }) => {

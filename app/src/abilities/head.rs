@@ -137,6 +137,7 @@ fn Notices(switches: StoredValue<Switches>) -> impl IntoView {
             ),
         })
     });
+    let sharing = Memo::new(move |_| switches.read_value().sharing());
     let warnings = Memo::new(move |_| column().warnings.clone());
     let patterns = move |what: &'static str, rules: Memo<Vec<String>>| {
         let file = format!("agents/{}/agent.yaml", switches.read_value().agent());
@@ -156,6 +157,7 @@ fn Notices(switches: StoredValue<Switches>) -> impl IntoView {
     view! {
         <div class="notices">
             {move || view! { <Callouts tone=Tone::Bad texts=Vec::from_iter(broken.get()) /> }}
+            {move || view! { <Callouts texts=Vec::from_iter(sharing.get()) /> }}
             {patterns("tools", Memo::new(move |_| column().tool_patterns.clone()))}
             {patterns("skills", Memo::new(move |_| column().skill_patterns.clone()))}
             {move || view! { <Callouts tone=Tone::Warn texts=warnings.get() /> }}

@@ -61,12 +61,13 @@ impl Layout {
     fn why_locked(self, switches: &Switches, skills: bool) -> String {
         let (agent, column) = (switches.agent(), switches.column().read());
         let patterns = if skills { &column.skill_patterns } else { &column.tool_patterns };
-        match &column.broken {
+        match (&column.broken, switches.sharing()) {
             _ if self.hub.read_only() => "You are logged in with a read-only token.".into(),
-            Some(problem) => {
+            (Some(problem), _) => {
                 format!("{agent} is read-only here until its file is fixed. {problem}")
             }
-            None => format!(
+            (None, Some(sharing)) => sharing,
+            (None, None) => format!(
                 "{agent} is read-only here, because `agents/{agent}/agent.yaml` has hand-written rules: `{}`.",
                 patterns.join("`, `")
             ),

@@ -22,7 +22,7 @@ use self::head::AgentHead;
 use self::roster::Roster;
 use self::toolbar::Toolbar;
 use crate::agents::AddAgentDialog;
-use crate::servers::{FirstRun, HealthColumn};
+use crate::servers::{FirstRun, HealthColumn, HeldBackNotices};
 use crate::state::{Address, Health, Matrix};
 use crate::widgets::{Dialogs, Empty, Keyed, PageTitle, Shape};
 
@@ -52,6 +52,7 @@ pub(crate) fn AbilitiesPage() -> impl IntoView {
                 <Show when=move || servers.read().is_empty()><FirstRun /></Show>
                 <Show when=move || !columns.read().is_empty() fallback=move || view! { <NoAgent agent /> }>
                     <Show when=move || in_grid.get() fallback=agent_head><GridHead /></Show>
+                    <HeldBackNotices />
                     <Toolbar />
                     <Board columns in_grid />
                 </Show>

@@ -37,10 +37,15 @@ pub(super) fn About(detail: Memo<ServerDetail>, status: Memo<ServerStatus>) -> i
 
 #[component]
 fn Facts(detail: ServerDetail, status: ServerStatus) -> impl IntoView {
+    let confined_by = confined_by(&status).map(String::from);
+    let only_for = status
+        .agents
+        .map(|agents| if agents.is_empty() { "nobody".into() } else { agents.join(", ") });
     view! {
         <TextFact name="Target" text=format::reveal(&detail.target) code=true />
         <TextFact name="Version" text=detail.version />
-        <TextFact name="Confined by" text=confined_by(&status).map(String::from) />
+        <TextFact name="Confined by" text=confined_by />
+        <TextFact name="Only for" text=only_for />
         {status.last_connected_at.map(|time| view! { <Fact name="Last connected"><Ago time /></Fact> })}
         <TextFact name="Protocol" text=detail.protocol />
         <TextFact name="Cost" text=detail.tokens.map(|tokens| format::count(tokens.into(), "token")) />

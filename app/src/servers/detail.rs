@@ -5,6 +5,7 @@ use somahub_api::{Enabled, ServerState, ServerStatus};
 
 use super::about::About;
 use super::edit::{EditDialog, RemoveDialog};
+use super::held::HeldBackNotices;
 use super::state::{Dot, Summary, UnconfinedWarning};
 use super::tools::ServerTools;
 use super::trouble::Trouble;
@@ -31,6 +32,7 @@ pub(super) fn ServerPage(name: String) -> impl IntoView {
             <Show when=move || *login.read() == "done" && !status.read().can_log_in>
                 <Callout tone=Tone::Good>"The login worked."</Callout>
             </Show>
+            <HeldBackNotices only=server.get_value() />
             <UnconfinedWarning status />
             <div class="trouble-box"><Trouble server=server.get_value() status /></div>
             <Loaded resource=detail let:detail><About detail status /></Loaded>

@@ -2,7 +2,7 @@
 
 use leptos::either::Either;
 use leptos::prelude::*;
-use somahub_api::{AddServers, Draft, Preview, ServerState, Source, Trial, TryServer};
+use somahub_api::{AddServers, AgentKind, Draft, Preview, ServerState, Source, Trial, TryServer};
 
 use super::added::Saved;
 use super::draft::{DraftSummary, TrialResult};
@@ -17,8 +17,24 @@ struct Plan {
     /// Drafts' names.
     chosen: RwSignal<Vec<String>>,
     agents: RwSignal<Vec<String>>,
+    /// Those that get a server whose entry names no agents.
+    chat_agents: StoredValue<Vec<String>>,
+    /// Whether agents that are added later should get it.
+    later: RwSignal<bool>,
     /// A draft's name, and what came of connecting to it.
     trials: RwSignal<Vec<(String, Trial)>>,
+}
+
+impl Plan {
+    /// An entry can be for all chat agents, later ones too, or name its agents; it cannot leave some out.
+    fn can_be_open(self) -> bool {
+        let (ticked, chat) = (self.agents.read(), self.chat_agents.read_value());
+        ticked.len() == chat.len() && chat.iter().all(|agent| ticked.contains(agent))
+    }
+
+    fn is_open(self) -> bool {
+        self.later.get() && self.can_be_open()
+    }
 }
 
 #[component]
@@ -29,10 +45,17 @@ pub(super) fn Review(
     on_saved: Callback<Saved>,
 ) -> impl IntoView {
     let Preview { servers, notes } = preview;
+    let columns = expect_context::<Matrix>().columns.get_untracked();
+    let chat = columns
+        .iter()
+        .filter(|switches| switches.column().read_untracked().agent.kind == AgentKind::Chat);
+    let chat: Vec<_> = chat.map(|switches| switches.agent().to_owned()).collect();
     let plan = Plan {
         name: (servers.len() == 1).then(|| RwSignal::new(servers[0].name.clone())),
         chosen: RwSignal::new(servers.iter().map(|draft| draft.name.clone()).collect()),
-        agents: RwSignal::new(expect_context::<Matrix>().agents.get_untracked()),
+        agents: RwSignal::new(chat.clone()),
+        chat_agents: StoredValue::new(chat),
+        later: RwSignal::new(true),
         trials: RwSignal::default(),
     };
     let enabled =
@@ -42,7 +65,7 @@ pub(super) fn Review(
         <div class="stack" tabindex="-1" use:take_focus>
             {servers.into_iter().map(|draft| view! { <DraftCard draft plan /> }).collect_view()}
             <Callouts texts=notes />
-            {any.then(|| view! { <AgentPicker agents=plan.agents /> })}
+            {any.then(|| view! { <AgentPicker plan /> })}
             <div class="actions">
                 <button type="button" class="button" on:click=move |_| on_back.run(())>"Back"</button>
                 {any.then(|| view! { <TryAndAdd source enabled plan on_saved /> })}
@@ -77,12 +100,12 @@ fn DraftCard(draft: Draft, plan: Plan) -> impl IntoView {
 }
 
 #[component]
-fn AgentPicker(agents: RwSignal<Vec<String>>) -> impl IntoView {
+fn AgentPicker(plan: Plan) -> impl IntoView {
     let columns = expect_context::<Matrix>().columns;
     let checkbox = move |switches: Switches| {
         let (name, locked) = (switches.agent().to_owned(), untrack(|| switches.is_locked(false)));
         view! {
-            <MemberCheckbox set=agents member=name.clone()>
+            <MemberCheckbox set=plan.agents member=name.clone()>
                 <code>{name}</code>
                 {locked.then(|| view! { <Tag tone=Tone::Warn text="its hand-written rules decide" /> })}
             </MemberCheckbox>
@@ -93,6 +116,15 @@ fn AgentPicker(agents: RwSignal<Vec<String>>) -> impl IntoView {
             <legend class="field-name">"Agents that get it"</legend>
             <div class="chips wide">
                 <For each=move || columns.get() key=|switches| switches.agent().to_owned() children=checkbox />
+                <label class="check">
+                    <input
+                        type="checkbox"
+                        prop:checked=move || plan.is_open()
+                        disabled=move || !plan.can_be_open()
+                        on:change:target=move |event| plan.later.set(event.target().checked())
+                    />
+                    "and chat agents added later"
+                </label>
             </div>
         </fieldset>
     }
@@ -106,7 +138,7 @@ fn TryAndAdd(
     plan: Plan,
     on_saved: Callback<Saved>,
 ) -> impl IntoView {
-    let (hub, Plan { name, chosen, agents, trials }) = (expect_context::<Hub>(), plan);
+    let (hub, Plan { name, chosen, agents, trials, .. }) = (expect_context::<Hub>(), plan);
     let tried = source.clone();
     let try_all = hub.action(async move |admin| {
         trials.write().clear();
@@ -123,8 +155,13 @@ fn TryAndAdd(
     let add = hub.action(async move |admin| {
         let source = Source { name: name.and_then(filled), ..source.clone() };
         let (only, agent) = (name.is_none().then(|| chosen.get()), agents.read().first().cloned());
-        let added =
-            admin.add_servers(AddServers { source, only, agents: Some(agents.get()) }).await?;
+        let added = admin
+            .add_servers(AddServers {
+                source,
+                only,
+                agents: (!plan.is_open()).then(|| agents.get()),
+            })
+            .await?;
         Ok(on_saved.try_run(Saved { added, agent }))
     });
     let works = move || {

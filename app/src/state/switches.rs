@@ -95,6 +95,13 @@ impl Switches {
         if skills { locks.skills } else { locks.tools }
     }
 
+    /// Why the agent's file is not to be changed for it alone, if it is not.
+    pub(crate) fn sharing(&self) -> Option<String> {
+        let others = self.0.column.read().shared_with.join(", ");
+        let agent = self.agent();
+        (!others.is_empty()).then(|| format!("{agent} is read-only here, because its file is also that of {others}, through a link."))
+    }
+
     pub(crate) fn cell(&self, row: usize) -> Cell {
         self.0.stripes[row % STRIPES].track();
         self.0.cells.read_untracked().get(row).cloned().unwrap_or_default()
@@ -160,7 +167,9 @@ impl Switches {
 }
 
 fn locks_of(column: &Column) -> Locks {
-    let locked = |patterns: &[String]| column.broken.is_some() || !patterns.is_empty();
+    let locked = |patterns: &[String]| {
+        column.broken.is_some() || !column.shared_with.is_empty() || !patterns.is_empty()
+    };
     Locks { tools: locked(&column.tool_patterns), skills: locked(&column.skill_patterns) }
 }
 
