@@ -105,3 +105,19 @@ test('agents that share one file are read-only, and say with whom', async ({ sta
   await expect(page.locator('.notices')).toContainText('its file is also that of bob');
   await expect(ui.groupEye('wiki')).toBeDisabled();
 });
+
+test("Undo takes back its own cell, and leaves another tab's", async ({ start, hub, ui }) => {
+  await start({}, '/?q=wiki');
+  await ui.eye('mcp__wiki__read').click();
+  await ui.saved();
+  await hub.admin('/agents/ada/tools/toggle', { names: ['mcp__wiki__write'], visible: false });
+  await ui.button('Undo').click();
+  await expect(ui.eye('mcp__wiki__read')).toBeChecked();
+  expect(await (await hub.agent('ada')).tools('wiki')).toEqual(['wiki__delete', 'wiki__read']);
+});
+
+test('turning Ask off says so', async ({ start, ui, page }) => {
+  await start({ agents: { ada: 'ask: [mcp__wiki__write]\n' } }, '/?q=wiki');
+  await ui.button('Ask before mcp__wiki__write').click();
+  await expect(page.locator('.said')).toContainText('without asking');
+});

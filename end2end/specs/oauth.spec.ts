@@ -83,3 +83,9 @@ test('the command line logs in through a browser, and again with a pasted addres
     await expect.poll(async () => (await (await hub.agent('ada')).call('wiki__read', { page: 'Home' })).failed).toBe(false);
   }
 });
+
+test('a server that lists its tools to anyone can still be logged in to', async ({ start, ui }) => {
+  await start({}, '/servers');
+  await expect(ui.server('wiki')).toContainText('connected');
+  await expect(ui.fact('Login').getByRole('button', { name: 'Log in' })).toBeVisible();
+});

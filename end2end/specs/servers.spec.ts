@@ -1,6 +1,6 @@
 // Servers' health, and changing their entries.
 
-import { expect, test, tool } from '../fixtures/test.ts';
+import { ADA, expect, test, tool } from '../fixtures/test.ts';
 
 test('a troubled server sorts first, says what failed and whom it affects, and reconnects', async ({ start, ui, page, wiki, upstream }) => {
   const zoo = await upstream([tool('feed')]);
@@ -159,4 +159,58 @@ test('a server that is renamed by hand is held back until its rules are carried 
   await ui.button('Carry the rules over').click();
   await expect.poll(() => ada.tools('docs')).toEqual(['docs__read', 'docs__write']);
   await expect(page.getByText('held back')).toBeHidden();
+});
+
+test('an entry with a mistake can be disabled', async ({ start, ui }) => {
+  await start({ servers: { odd: { url: 'not a url', timeoutMs: 'soon' } } }, '/servers');
+  await expect(ui.tile('Servers').locator('.badge')).toBeVisible();
+  await ui.button('Disable').click();
+  await expect(ui.server('odd')).toContainText('disabled');
+  await expect(ui.tile('Servers').locator('.badge')).toBeHidden();
+});
+
+test('the form and the text of an entry follow each other, and both are saved', async ({ start, hub, ui, page, wiki }) => {
+  await start({}, '/servers');
+  await ui.button('Edit').click();
+  const [entry, timeout] = [page.getByLabel('Its entry in config.yaml'), page.getByLabel('Time for a call')];
+  await entry.fill(`url: ${wiki.url} # Ours.\ntimeoutMs: 1500\n`);
+  await expect(timeout).toHaveValue('1500');
+  await page.getByLabel('Hold changed tools').check();
+  await expect(entry).toHaveValue(/# Ours[^]*pin: true/);
+  await ui.expectAccessible();
+  await timeout.fill('2500');
+  await ui.button('Save').click();
+  await expect.poll(() => hub.read('config.yaml')).toMatch(/# Ours\.\s+timeoutMs: 2500\s+pin: true/);
+});
+
+test('calls that queue are pointed out, and can be run in parallel', async ({ start, hub, ui, page, wiki }) => {
+  await start({}, '/servers');
+  const ada = await hub.agent('ada');
+  wiki.delayMs = 300;
+  await Promise.all([ada.call('wiki__read', { page: 'a' }), ada.call('wiki__read', { page: 'b' }), ada.call('wiki__read', { page: 'c' })]);
+  await ui.button('Run them in parallel').click();
+  await expect(page.getByText('one at a time')).toBeHidden();
+  expect(hub.read('config.yaml')).toContain('supportsParallelToolCalls: true');
+});
+
+test('removing a server offers to remove its rules, and the secrets that only it used', async ({ start, hub, ui, page, wiki }) => {
+  await start(
+    {
+      servers: { wiki: { url: wiki.url, headers: { 'X-Key': '${OWN}', 'X-Team': '${BOTH}' } }, zoo: { url: `${wiki.url}?team=\${BOTH}` } },
+      agents: { ada: 'tools:\n  deny: [mcp__wiki__delete, time_now]\n', bob: 'ask: [mcp__wiki__write]\n' },
+      files: { 'somahub.env': '# Keys.\nOWN=one\nBOTH=two\n' },
+    },
+    '/servers?server=wiki',
+  );
+  await ui.button('Remove').click();
+  await expect(ui.dialog.locator('.check code')).toHaveText(['ada', 'bob', 'OWN']);
+  await page.getByLabel('of ada').check();
+  await page.getByLabel('OWN').check();
+  await ui.button('Remove server').click();
+  await expect(ui.dialog).toBeHidden();
+  expect(['somahub.env', ADA, 'agents/bob/agent.yaml'].map((file) => hub.read(file))).toEqual([
+    '# Keys.\nBOTH=two\n',
+    'tools:\n  deny: [time_now]\n',
+    'ask: [mcp__wiki__write]\n',
+  ]);
 });

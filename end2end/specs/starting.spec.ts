@@ -100,3 +100,18 @@ test('only a client that used the snippet counts as connected, and a playground 
   await expect(ui.row('mcp__wiki__read')).toContainText('just now');
   await expect(ui.row('mcp__wiki__write')).not.toContainText('just now');
 });
+
+test('a name that a server cannot have is refused, and another OAuth client is no duplicate', async ({ start, hub, ui, page, wiki }) => {
+  await start();
+  ui.expectFailedRequests();
+  await ui.button('Add a server').click();
+  await ui.paste(page.getByLabel('Paste a URL'), JSON.stringify({ mcpServers: { work: { url: wiki.url, auth: { type: 'oauth', clientId: 'work' } } } }));
+  for (const name of ['日本語', 'mcp']) {
+    await ui.dialog.getByLabel('Name').fill(name);
+    await ui.button('Add').click();
+    await expect(ui.alert).toContainText(name);
+  }
+  await ui.dialog.getByLabel('Name').fill('work');
+  await ui.button('Add').click();
+  await expect.poll(() => hub.read('config.yaml')).toContain('clientId: work');
+});

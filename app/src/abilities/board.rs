@@ -10,8 +10,9 @@ use super::group::Group;
 use super::layout::{Layout, Subject};
 use super::sections::{Section, sections};
 use crate::browser;
+use crate::skills::AddSkillDialog;
 use crate::state::{Address, Matrix, Switches};
-use crate::widgets::{Empty, Keyed, Shape};
+use crate::widgets::{Empty, Icon, Keyed, Shape};
 
 /// `columns` has every agent in the grid, and otherwise the one that is shown.
 #[component]
@@ -94,6 +95,11 @@ fn Drawing(
                 <div class="matrix" class:grid=in_grid>
                     <ColumnHeads layout />
                     {sections.into_iter().map(|section| view! { <Group layout section remembered /> }).collect_view()}
+                    <div class="line foot writes">
+                        <button type="button" class="button quiet" on:click=move |_| layout.dialogs.open(AddSkillDialog)>
+                            <Icon shape=Shape::PLUS />"Add a skill"
+                        </button>
+                    </div>
                 </div>
             </div>
             <p class="explanation">{explanation}</p>

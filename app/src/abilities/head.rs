@@ -10,6 +10,7 @@ use super::work::WorkPanel;
 use crate::agents::{AccessDialog, ConnectDialog, RemoveAgentDialog};
 use crate::format;
 use crate::playground::PlaygroundDialog;
+use crate::rules::RulesDialog;
 use crate::settings::SettingsDialog;
 use crate::state::{Health, Hub, Matrix, Switches};
 use crate::widgets::*;
@@ -35,6 +36,9 @@ pub(super) fn AgentHead(switches: Switches) -> impl IntoView {
                 <div class="actions">
                     <button type="button" class="button writes" on:click=dialogs.opener(name(), |agent| view! { <PlaygroundDialog agent /> })>
                         <Icon shape=Shape::PLAY />"Playground"
+                    </button>
+                    <button type="button" class="button" on:click=dialogs.opener(name(), |agent| view! { <RulesDialog agent /> })>
+                        <Icon shape=Shape::ABILITIES />"Rules"
                     </button>
                     <button type="button" class="button" on:click=dialogs.opener(name(), |agent| view! { <AccessDialog agent /> })>
                         <Icon shape=Shape::KEY />"Access"

@@ -67,6 +67,11 @@ impl Layout {
                 format!("{agent} is read-only here until its file is fixed. {problem}")
             }
             (None, Some(sharing)) => sharing,
+            _ if skills && column.lacks_skill_tool => {
+                format!(
+                    "{agent} can load no skill while the tool `skill` is hidden. Switch that on first, under skill tools."
+                )
+            }
             (None, None) => format!(
                 "{agent} is read-only here, because `agents/{agent}/agent.yaml` has hand-written rules: `{}`.",
                 patterns.join("`, `")

@@ -7,6 +7,7 @@ use somahub_api::{Hint, Row};
 use super::eye::{AskToggle, Eye};
 use super::layout::Layout;
 use crate::format;
+use crate::skills::SkillDialog;
 use crate::state::Switches;
 use crate::tool::ToolDialog;
 use crate::widgets::{Sentence, Tag, Tone};
@@ -59,16 +60,11 @@ pub(super) fn GridRow(
 fn Name(layout: Layout, index: usize, skills: bool) -> impl IntoView {
     let rows = layout.rows.read_value();
     let row = &rows.rows[index];
-    let name = if skills {
-        Either::Left(view! { <span class="name">{row.name.clone()}</span> })
+    let prefix = row.name.strip_suffix(row.own_name()).filter(|prefix| !prefix.is_empty());
+    let dialog = if skills {
+        |name| view! { <SkillDialog name /> }.into_any()
     } else {
-        let prefix = row.name.strip_suffix(row.own_name()).filter(|prefix| !prefix.is_empty());
-        Either::Right(view! {
-            <button type="button" class="name" on:click=layout.dialogs.opener(row.name.clone(), |name| view! { <ToolDialog name /> })>
-                {prefix.map(|prefix| view! { <span class="prefix">{prefix.to_owned()}</span> })}
-                {row.own_name().to_owned()}
-            </button>
-        })
+        |name| view! { <ToolDialog name /> }.into_any()
     };
     let mark = match (&row.unavailable, row.hint) {
         (Some(_), _) => Some((Tone::Warn, "unavailable")),
@@ -76,5 +72,11 @@ fn Name(layout: Layout, index: usize, skills: bool) -> impl IntoView {
         (None, Some(Hint::ReadOnly)) => Some((Tone::Plain, "read-only")),
         (None, None) => None,
     };
-    view! { {name} {mark.map(|(tone, text)| view! { <Tag tone text /> })} }
+    view! {
+        <button type="button" class="name" on:click=layout.dialogs.opener(row.name.clone(), dialog)>
+            {prefix.map(|prefix| view! { <span class="prefix">{prefix.to_owned()}</span> })}
+            {row.own_name().to_owned()}
+        </button>
+        {mark.map(|(tone, text)| view! { <Tag tone text /> })}
+    }
 }

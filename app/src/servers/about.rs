@@ -4,6 +4,7 @@ use leptos::prelude::*;
 use somahub_api::{ServerDetail, ServerStatus, ToolChange};
 
 use super::login::Logins;
+use super::queue::QueueNotice;
 use super::state::confined_by;
 use crate::format;
 use crate::widgets::*;
@@ -13,15 +14,18 @@ pub(super) fn About(detail: Memo<ServerDetail>, status: Memo<ServerStatus>) -> i
     // Calls move the plot and the log often. Drawn apart, they leave the rest, and what is unfolded there, alone.
     let plot = Memo::new(move |_| detail.read().plot.clone());
     let log = Memo::new(move |_| detail.read().log.join("\n"));
+    let queued = Memo::new(move |_| detail.read().queued_calls);
     let steady = Memo::new(move |_| ServerDetail {
         plot: Default::default(),
         log: Vec::new(),
+        queued_calls: 0,
         status: Default::default(),
         ..detail.get()
     });
     view! {
         {move || view! { <Plots plot=plot.get() /> }}
         {move || view! { <Callouts tone=Tone::Warn texts=steady.get().warnings /> }}
+        <QueueNotice server=detail.read_untracked().name.clone() queued />
         <dl class="facts">
             {move || view! { <Facts detail=steady.get() status=status.get() /> }}
             <Show when=move || steady.read().target.starts_with("http")>

@@ -4,8 +4,9 @@ use leptos::prelude::*;
 use somahub_api::{Enabled, ServerState, ServerStatus};
 
 use super::about::About;
-use super::edit::{EditDialog, RemoveDialog};
+use super::edit::EditDialog;
 use super::held::HeldBackNotices;
+use super::remove::RemoveDialog;
 use super::state::{Dot, Summary, UnconfinedWarning};
 use super::tools::ServerTools;
 use super::trouble::Trouble;

@@ -1,10 +1,11 @@
-//! Edits or removes a server's entry in `config.yaml`.
+//! Edits a server's entry in `config.yaml`.
 
 use leptos::prelude::*;
 use somahub_api::{ErrorKind, ServerEntry, variables_in};
 
+use super::keys::{Entry, KeysForm};
 use super::variable::{SetVariable, VariableDialog};
-use crate::state::{Address, Health, Hub};
+use crate::state::Hub;
 use crate::widgets::*;
 
 #[component]
@@ -23,12 +24,13 @@ pub(super) fn EditDialog(server: String) -> impl IntoView {
 fn Editor(server: StoredValue<String>, entry: ServerEntry) -> impl IntoView {
     let this = expect_context::<ThisDialog>();
     let hides_secrets = entry.yaml.contains("HIDDEN_SECRET_");
-    let (yaml, version) = (RwSignal::new(entry.yaml), StoredValue::new(entry.version));
+    let (version, entry) = (StoredValue::new(entry.version), Entry::new(entry.yaml));
+    let yaml = entry.yaml;
     // What somebody else has saved since the edit began.
     let theirs = RwSignal::new(None::<String>);
     let save = expect_context::<Hub>().action(async move |admin| {
         let (server, read) = (server.get_value(), version.get_value());
-        let edited = ServerEntry { yaml: yaml.get(), version: read.clone() };
+        let edited = ServerEntry { yaml: entry.whole(admin).await?, version: read.clone() };
         let Err(error) = admin.edit_server(server.clone(), edited).await else {
             this.close();
             return Ok(());
@@ -58,7 +60,10 @@ fn Editor(server: StoredValue<String>, entry: ServerEntry) -> impl IntoView {
         move || variables_in(&yaml.read()).into_iter().map(String::from).collect::<Vec<_>>();
     view! {
         <OperationForm action=save>
-            <Field label="Its entry in config.yaml"><TextArea value=yaml rows=14 /></Field>
+            <div class="entry-editor">
+                <Field label="Its entry in config.yaml"><TextArea value=yaml rows=14 /></Field>
+                <KeysForm entry />
+            </div>
             {hides_secrets.then(|| view! {
                 <p class="muted">"Each HIDDEN_SECRET_… stands for a secret, which stays if you leave it so."</p>
             })}
@@ -87,27 +92,4 @@ pub(super) fn ChangeKey(server: String, class: &'static str) -> impl IntoView {
         Ok(())
     });
     view! { <ActionButton action=open class>"Set the key"</ActionButton> }
-}
-
-#[component]
-pub(super) fn RemoveDialog(server: String) -> impl IntoView {
-    let (hub, health) = (expect_context::<Hub>(), expect_context::<Health>());
-    let (this, address, title) =
-        (expect_context::<ThisDialog>(), Address::new(), format!("Remove {server}?"));
-    let remove = hub.action(async move |admin| {
-        admin.remove_server(server.clone()).await?;
-        // Or its page would ask about it once more.
-        health.status.write().servers.remove(&server);
-        address.go(hub.href("servers", &[]));
-        this.close();
-        Ok(())
-    });
-    view! {
-        <Confirm title verb="Remove server" action=remove>
-            <p>
-                "Its entry leaves config.yaml, its logins are dropped, and every agent loses its tools. \
-                 Its secrets stay in the env file, and rules about it in the agents' files."
-            </p>
-        </Confirm>
-    }
 }

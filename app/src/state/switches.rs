@@ -170,7 +170,10 @@ fn locks_of(column: &Column) -> Locks {
     let locked = |patterns: &[String]| {
         column.broken.is_some() || !column.shared_with.is_empty() || !patterns.is_empty()
     };
-    Locks { tools: locked(&column.tool_patterns), skills: locked(&column.skill_patterns) }
+    Locks {
+        tools: locked(&column.tool_patterns),
+        skills: locked(&column.skill_patterns) || column.lacks_skill_tool,
+    }
 }
 
 fn cells_of(column: &Column) -> Vec<Cell> {

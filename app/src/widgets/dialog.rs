@@ -123,17 +123,22 @@ pub(crate) fn Confirm(
     /// What will follow.
     children: Children,
 ) -> impl IntoView {
-    let this = expect_context::<ThisDialog>();
     view! {
         <Dialog title>
-            <div class="stack narrow">
-                {children()}
-                <div class="actions">
-                    <button type="button" class="button" autofocus on:click=move |_| this.close()>"Cancel"</button>
-                    <ActionButton action class="button danger">{verb}</ActionButton>
-                </div>
-            </div>
+            <div class="stack narrow">{children()} <Confirmation verb action /></div>
         </Dialog>
+    }
+}
+
+/// The two buttons that end such a question.
+#[component]
+pub(crate) fn Confirmation(verb: &'static str, action: Operation) -> impl IntoView {
+    let this = expect_context::<ThisDialog>();
+    view! {
+        <div class="actions">
+            <button type="button" class="button" autofocus on:click=move |_| this.close()>"Cancel"</button>
+            <ActionButton action class="button danger">{verb}</ActionButton>
+        </div>
     }
 }
 

@@ -1,8 +1,10 @@
 //! Edits of what `config.yaml` and the env file already have.
 
-use serde_json::json;
-use somahub_api::{Done, Enabled, SearchModel, Secret, ServerEntry};
-use somahub_config::{Changed, EditError, EntryText};
+use serde_json::{Value, json};
+use somahub_api::{
+    Done, Enabled, EntryDraft, EntryKey, EntryShape, RawJson, SearchModel, Secret, ServerEntry,
+};
+use somahub_config::{Changed, EditError, EntryText, keys_of, with_keys};
 use somahub_policy::ServerName;
 
 use crate::{
@@ -10,6 +12,9 @@ use crate::{
     operations::{Deed, Operations},
     servers::no_such_server,
 };
+
+const MAX_ENTRY_BYTES: usize = 64 << 10;
+const MAX_KEYS: usize = 100;
 
 impl Operations {
     pub(crate) async fn server_entry(&self, server: &str) -> Result<ServerEntry> {
@@ -42,6 +47,35 @@ impl Operations {
             });
         }
         Ok(Done::OK)
+    }
+
+    pub(crate) async fn shape_entry(
+        &self,
+        EntryDraft { yaml, set }: EntryDraft,
+    ) -> Result<EntryShape> {
+        if yaml.len() > MAX_ENTRY_BYTES || set.len() > MAX_KEYS {
+            return Err(Error::invalid("the entry is too long for the form; edit its text"));
+        }
+        self.with_home(move |_| {
+            let value = |key: &EntryKey| {
+                serde_json::from_str(key.value.as_ref().map_or("null", RawJson::as_str))
+            };
+            let edits = set
+                .iter()
+                .map(|key| Ok((key.key.as_str(), value(key)?)))
+                .collect::<Result<Vec<_>>>()?;
+            let yaml = with_keys(&yaml, &edits).map_err(Error::invalid)?;
+            let written = keys_of(&yaml).map_err(Error::invalid)?;
+            let key = |(key, value): (&String, &Value)| EntryKey {
+                key: key.clone(),
+                value: RawJson::parse(value.to_string()).ok(),
+            };
+            Ok(EntryShape {
+                keys: written.as_object().into_iter().flatten().map(key).collect(),
+                yaml,
+            })
+        })
+        .await
     }
 
     pub(crate) async fn enable_server(

@@ -55,7 +55,8 @@ impl Error {
                 EditError::Switch(
                     SwitchError::Unknown { .. } | SwitchError::BuilderOnly { .. },
                 )
-                | EditError::Typed(_) => ErrorKind::Invalid,
+                | EditError::Typed(_)
+                | EditError::SkillName(_) => ErrorKind::Invalid,
                 EditError::NoSuchAgent(_) | EditError::NoSuchServer(_) => ErrorKind::NotFound,
                 EditError::Write(WriteError::Io { .. }) => ErrorKind::Internal,
                 _ => ErrorKind::Conflict,

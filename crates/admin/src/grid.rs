@@ -131,7 +131,12 @@ impl<'s> Table<'s> {
                 }
             })
         });
-        let skills = self.skills.iter().map(|skill| Cell::of(policy.decide_skill(&skill.name)));
+        let lacks_skill_tool =
+            !view.catalogue.tool("skill").is_some_and(|(_, tool)| view.sees(&tool.row));
+        let skills = self.skills.iter().map(|skill| match policy.decide_skill(&skill.name) {
+            decision if lacks_skill_tool && decision.access != Access::Hidden => Cell::Unloadable,
+            decision => Cell::of(decision),
+        });
         let (cells, verdicts) = index(tools.chain(skills));
 
         let own_uses = uses.iter().filter(|last| last.agent == agent.name.as_str());
@@ -149,6 +154,7 @@ impl<'s> Table<'s> {
             tool_patterns: patterns(policy.tools_lock()),
             skill_patterns: patterns(policy.skills_lock()),
             shared_with: shared_with.map(ToString::to_string).collect(),
+            lacks_skill_tool,
             broken: agent
                 .problem
                 .as_ref()
@@ -178,6 +184,8 @@ enum Cell<'p> {
     /// An entry of this list names the row itself. All such rows share a verdict.
     Named(Access, List),
     Lacks(Needs),
+    /// A skill that is on, for an agent without the tool that loads it.
+    Unloadable,
 }
 
 impl<'p> Cell<'p> {
@@ -201,6 +209,7 @@ impl<'p> Cell<'p> {
             }
             Self::Decided(Decision { access, reason }) => (Some(access), reason.to_string()),
             Self::Named(access, list) => (Some(access), format!("named in {list}")),
+            Self::Unloadable => (Some(Access::Hidden), "the tool `skill` is hidden".into()),
             Self::Lacks(Needs::Workspace) => (None, "needs workspace.path".into()),
             Self::Lacks(Needs::Sandbox) => {
                 (None, "needs a workspace.path without the hub's home in it".into())

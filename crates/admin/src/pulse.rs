@@ -18,7 +18,7 @@ impl Operations {
         let upstreams = snapshot.catalogue.servers();
         let troubled =
             upstreams.filter(|server| servers::state(&server.upstream.best_health()).is_troubled());
-        let troubled_count = count(troubled.count() + config.parked.len());
+        let troubled_count = count(troubled.count() + config.failing().count());
         // A tool that waits to be accepted comes with a new catalogue.
         let inbox = state.revision((hub.inbox().revision(), snapshot.revision, changes));
 

@@ -13,7 +13,7 @@ use somahub_kit::redact::Redactor;
 use somahub_policy::Kind;
 use somahub_sandbox::Mechanism;
 use somahub_search as search;
-use somahub_store::now_ms;
+use somahub_store::{self as store, Filter, now_ms};
 
 use crate::{
     check,
@@ -25,6 +25,8 @@ use crate::{
 };
 
 const SHOWN_CHANGES: u32 = 20;
+const LATEST_CALLS: u32 = 100;
+const NOTICEABLE_WAIT_US: u64 = 100_000;
 
 impl Operations {
     pub(crate) async fn status(&self) -> Result<Status> {
@@ -80,6 +82,7 @@ impl Operations {
             .await?;
         let logins = self.logins(&snapshot, name).await?;
         let history = self.hub.store().definition_history(Some(name), SHOWN_CHANGES).await?;
+        let queued_calls = self.queued_calls(&snapshot, name).await?;
         let costs = self.state.costs.so_far(self.hub.snapshot()).await;
         let name = name.to_owned();
         // Every schema is parsed for every provider.
@@ -94,6 +97,7 @@ impl Operations {
                 logins,
                 changes: changes.collect(),
                 plot,
+                queued_calls,
                 ..ServerDetail::default()
             };
             if let Some(group) = snapshot.catalogue.server(&name) {
@@ -127,11 +131,26 @@ impl Operations {
         }
     }
 
+    async fn queued_calls(&self, snapshot: &Snapshot, name: &str) -> Result<u32> {
+        let server = snapshot.catalogue.server(name).and_then(|group| group.server());
+        if server.is_none_or(|server| server.entry.parallel) {
+            return Ok(0);
+        }
+        let filter = Filter {
+            kind: Some(store::Kind::Call),
+            server: Some(name.into()),
+            ..Filter::default()
+        };
+        let latest = self.hub.audit().activity(&filter, None, LATEST_CALLS).await?.entries;
+        Ok(count(latest.iter().filter(|call| call.queue_us >= NOTICEABLE_WAIT_US).count()))
+    }
+
     fn status_of(&self, snapshot: &Snapshot, name: &str) -> Option<ServerStatus> {
         let settings = &snapshot.settings;
         if let Some(problem) = settings.config.parked.get(name) {
+            let is_failing = settings.config.failing().any(|failing| failing == name);
             return Some(ServerStatus {
-                state: ServerState::Failed,
+                state: if is_failing { ServerState::Failed } else { ServerState::Disabled },
                 stage: Some(Stage::Configure.as_str().into()),
                 last_error: Some(check::shown(problem, self.hub.home(), snapshot).to_string()),
                 ..ServerStatus::default()

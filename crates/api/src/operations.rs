@@ -41,6 +41,12 @@ macro_rules! operations {
             Write delete "/api/agents/{agent}" fn remove_agent(agent) -> Removed;
             /// Turns `toolSearch` on or off.
             Write put "/api/agents/{agent}/tool-search" fn set_tool_search(agent; search: ToolSearch) -> Changed;
+            /// The keys of its file that no switch sets.
+            Read get "/api/agents/{agent}/rules" fn agent_rules(agent) -> AgentRules;
+            /// Changes them.
+            Write put "/api/agents/{agent}/rules" fn edit_agent_rules(agent; edit: RulesEdit) -> Done;
+            /// Which of its recent calls such a change would have stopped. Writes nothing.
+            Write post "/api/agents/{agent}/rules/try" fn try_agent_rules(agent; edit: RulesEdit) -> RulesTrial;
             /// How to point each known client at the hub as this agent.
             Read post "/api/agents/{agent}/connect" fn connect(agent; connect: Connect) -> Connections;
             /// A builder's tasks and plan.
@@ -62,8 +68,15 @@ macro_rules! operations {
             Write post "/api/agents/{agent}/ask/{server}" fn ask_before_writes(agent, server) -> Changed;
             /// The visible tools that an agent has not called lately. Hide them with `toggle_tools`.
             Read get "/api/agents/{agent}/unused" fn unused_tools(agent; query: UnusedQuery) -> Unused;
-            /// Takes back a change to an agent's file, unless the file has changed again.
+            /// Takes back a change to an agent's file, unless what it changed has changed again.
             Write post "/api/undo" fn undo(; undo: Undo) -> Done;
+
+            /// A skill's `SKILL.md`.
+            Read get "/api/skills/{skill}" fn skill(skill) -> SkillText;
+            /// Adds or edits a skill, unless its file has changed since it was read.
+            Write put "/api/skills/{skill}" fn save_skill(skill; edit: SkillEdit) -> Done;
+            /// Moves a skill's folder out of `skills/`.
+            Write delete "/api/skills/{skill}" fn remove_skill(skill) -> Removed;
 
             /// The tokens that are not revoked, expired ones too, without their secrets.
             Read get "/api/tokens" fn tokens() -> Vec<Token>;
@@ -86,12 +99,18 @@ macro_rules! operations {
             Write get "/api/servers/{server}/entry" fn server_entry(server) -> ServerEntry;
             /// Saves an edited entry, unless the entry on disk has changed since it was read.
             Write put "/api/servers/{server}/entry" fn edit_server(server; entry: ServerEntry) -> Done;
+            /// Sets keys in an entry's text, and says which it has. Writes nothing.
+            Write post "/api/drafts/entry" fn shape_entry(; draft: EntryDraft) -> EntryShape;
             /// Enables or disables a server.
             Write put "/api/servers/{server}/enabled" fn enable_server(server; switch: Enabled) -> Done;
             /// Takes a server out of `config.yaml`, and drops its logins.
             Write delete "/api/servers/{server}" fn remove_server(server) -> Done;
             /// Carries over or drops the rules for which a server is held back.
             Write post "/api/servers/{server}/rules" fn settle_rules(server; rules: SettleRules) -> Done;
+            /// The rules and variables that would outlive a server.
+            Write get "/api/servers/{server}/leftovers" fn server_leftovers(server) -> Leftovers;
+            /// Removes a server, and those of its leftovers that are named.
+            Write post "/api/servers/{server}/purge" fn purge_server(server; leftovers: Leftovers) -> Purged;
             /// Sets a `${VAR}` in the env file.
             Write put "/api/secrets/{name}" fn set_secret(name; secret: Secret) -> Done;
 

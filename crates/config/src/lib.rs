@@ -27,7 +27,7 @@ mod yaml;
 pub use agent::{Agent, AgentFile, Profile};
 pub use config::{Config, listener::*, sections::*};
 pub use documents::{Document, Documents, Version, WriteError};
-pub use edit::{Change, EditError, EntryText};
+pub use edit::{Change, EditError, EntryText, KeyEdit, keys_of, with_keys};
 pub use env::{Env, ExpandError, Expanded};
 pub use home::{Home, HomeError, HomeLock};
 pub use outline::{Fact, Sighting};

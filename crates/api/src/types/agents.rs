@@ -26,7 +26,7 @@ records! {
     }
 
     pub struct Removed {
-        /// Where the agent's folder is now.
+        /// Where its folder is now.
         pub moved_to: String,
     }
 

@@ -66,6 +66,8 @@ records! {
         pub skill_patterns: Vec<String>,
         /// The agents whose file is this one too, through a link. The column is then read-only.
         pub shared_with: Vec<String>,
+        /// The tool `skill` is hidden from it, so it can load no skill, whatever its rules say of them.
+        pub lacks_skill_tool: bool,
         /// Why its file is not in effect. The whole column is then read-only.
         pub broken: Option<Problem>,
         /// Rules that do nothing, and lists too long for a model provider.

@@ -38,6 +38,10 @@ macro_rules! words {
         impl $name {
             pub const ALL: &[Self] = &[$(Self::$variant),+];
 
+            pub fn from_word(word: &str) -> Option<Self> {
+                Self::ALL.iter().copied().find(|own| own.as_str() == word)
+            }
+
             pub fn as_str(self) -> &'static str {
                 match self { $(Self::$variant => $word,)+ }
             }
@@ -65,11 +69,12 @@ mod drafts;
 mod grid;
 mod hub;
 mod inbox;
+mod rules;
 mod servers;
 mod tokens;
 
 pub use self::{
-    abilities::*, activity::*, agents::*, calls::*, drafts::*, grid::*, hub::*, inbox::*,
+    abilities::*, activity::*, agents::*, calls::*, drafts::*, grid::*, hub::*, inbox::*, rules::*,
     servers::*, tokens::*,
 };
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Millis, Plot, Problem};
+use super::{Millis, Plot, Problem, RawJson};
 
 records! {
     pub struct Status {
@@ -102,6 +102,8 @@ records! {
         /// Changes to its tools' definitions, newest first.
         pub changes: Vec<ToolChange>,
         pub warnings: Vec<String>,
+        /// How many of its latest calls waited behind another, if it takes one at a time.
+        pub queued_calls: u32,
         /// Its calls in the last hour.
         pub plot: Plot,
     }
@@ -124,6 +126,41 @@ records! {
         pub yaml: String,
         /// Of the entry when it was read. Send it back unchanged.
         pub version: String,
+    }
+
+    /// An entry that is being edited, and keys to set in it.
+    #[serde(deny_unknown_fields)]
+    pub struct EntryDraft {
+        pub yaml: String,
+        #[serde(default)]
+        pub set: Vec<EntryKey>,
+    }
+
+    #[serde(deny_unknown_fields)]
+    pub struct EntryKey {
+        pub key: String,
+        /// Without one, the key is left out.
+        pub value: Option<RawJson>,
+    }
+
+    pub struct EntryShape {
+        pub yaml: String,
+        /// Its top-level keys.
+        pub keys: Vec<EntryKey>,
+    }
+
+    /// What outlives a server's entry.
+    #[serde(default, deny_unknown_fields)]
+    pub struct Leftovers {
+        /// Those whose rules name it.
+        pub agents: Vec<String>,
+        /// Those in the env file that nothing else uses.
+        pub variables: Vec<String>,
+    }
+
+    pub struct Purged {
+        /// What could not be removed, and why.
+        pub notes: Vec<String>,
     }
 
     #[serde(deny_unknown_fields)]

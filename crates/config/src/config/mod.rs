@@ -160,6 +160,13 @@ impl Config {
         self.entries.keys().map(String::as_str)
     }
 
+    /// The entries with a mistake, but for those that are disabled and so trouble nobody.
+    pub fn failing(&self) -> impl Iterator<Item = &str> {
+        let is_enabled =
+            |name: &&str| self.entry(name).is_none_or(|entry| entry["enabled"] != false);
+        self.parked.keys().map(String::as_str).filter(is_enabled)
+    }
+
     pub(crate) fn folder(&self) -> &Path {
         self.file.parent().unwrap_or(Path::new(""))
     }

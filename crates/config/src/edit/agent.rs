@@ -46,7 +46,7 @@ impl Home {
     }
 
     /// For an edit that is meant for this agent alone.
-    fn edit_own_file(
+    pub(super) fn edit_own_file(
         &self,
         agent: &AgentName,
         mut rewrite: impl FnMut(&str, &AgentFile) -> Result<String, EditError>,
@@ -109,15 +109,10 @@ impl Home {
         others.retain(|it| it != name && self.documents.is_held_in(&rules_file(it), &folder(name)));
         refuse_shared(name, others)?;
         let rules = self.read(&rules_file(name)).ok().flatten().unwrap_or_default();
-        let mut place = format!("removed-agents/{name}");
-        for number in 2.. {
-            let remove = || self.documents.move_folder(&folder(name), &place);
-            if self.own_edit(&rules_file(name), [Some(&rules), None], remove)? {
-                break;
-            }
-            place = format!("removed-agents/{name}-{number}");
-        }
-        Ok(self.path(place))
+        self.set_aside(&format!("removed-agents/{name}"), |place| {
+            let remove = || self.documents.move_folder(&folder(name), place);
+            self.own_edit(&rules_file(name), [Some(&rules), None], remove)
+        })
     }
 }
 

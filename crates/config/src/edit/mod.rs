@@ -2,12 +2,16 @@
 
 mod agent;
 mod entry;
+mod keys;
 mod renaming;
 mod servers;
+mod skills;
+mod undo;
 
-use std::fmt;
+use std::{fmt, path::PathBuf};
 
 pub use entry::EntryText;
+pub use keys::{KeyEdit, keys_of, with_keys};
 use somahub_policy::{AgentName, SwitchError};
 
 use crate::{Cause, Home, MAX_FILE_BYTES, Problem, WriteError, import::ImportError};
@@ -53,6 +57,8 @@ pub enum EditError {
     NoSuchAgent(AgentName),
     #[error("there is no server `{0}` in config.yaml")]
     NoSuchServer(String),
+    #[error("`{0}` is no name for a skill, which {rule}", rule = crate::skill::NAME_RULE)]
+    SkillName(String),
     #[error("`{0}` exists already")]
     Exists(String),
     #[error(
@@ -66,22 +72,6 @@ pub enum EditError {
 }
 
 impl Home {
-    /// Takes a change back, unless the document was changed again since.
-    pub fn undo(&self, change: &Change) -> Result<Change, EditError> {
-        self.edit(&change.document, |source| {
-            self.require_latest(change, source).map(|()| change.before.clone())
-        })
-    }
-
-    /// Fails as [`Home::undo`] would for a document that was changed again.
-    pub fn check_undo(&self, change: &Change) -> Result<(), EditError> {
-        self.require_latest(change, &self.read(&change.document)?.unwrap_or_default())
-    }
-
-    fn require_latest(&self, change: &Change, source: &str) -> Result<(), EditError> {
-        if source == change.after { Ok(()) } else { Err(self.stale(&change.document)) }
-    }
-
     fn stale(&self, document: &str) -> EditError {
         WriteError::Stale(self.path(document)).into()
     }
@@ -109,6 +99,22 @@ impl Home {
             }
         }
         Err(self.stale(name))
+    }
+
+    /// Moves a folder to `place`, or if that is taken to one with a number, and says where.
+    fn set_aside(
+        &self,
+        place: &str,
+        move_to: impl Fn(&str) -> Result<bool, WriteError>,
+    ) -> Result<PathBuf, EditError> {
+        let mut numbered = place.to_owned();
+        for number in 2.. {
+            if move_to(&numbered)? {
+                break;
+            }
+            numbered = format!("{place}-{number}");
+        }
+        Ok(self.path(numbered))
     }
 
     /// Says whether the document was missing. One that is there costs no write.

@@ -90,6 +90,24 @@ impl Home {
         self.edit(env::OWN_FILE, |source| env::file::set(source, name, value))
     }
 
+    pub fn unset_env(&self, name: &str) -> Result<Change, EditError> {
+        self.edit(env::OWN_FILE, |source| Ok(env::file::unset(source, name)))
+    }
+
+    /// The variables of `somahub.env` that this entry uses, and that the rest of `config.yaml` does not mention.
+    pub fn variables_only_of(&self, server: &str) -> Result<Vec<String>, EditError> {
+        let source = self.read(CONFIG_FILE)?.unwrap_or_default();
+        let entry = existing(&Config::parse(&source, &self.config_file())?, server)?.to_string();
+        let rest = splice::remove(&source, &["mcp", "servers", server])?;
+        let uses = |text: &str, name: &str| {
+            ["}", ":"].iter().any(|end| text.contains(&format!("${{{name}{end}")))
+        };
+        let variables = self.read(env::OWN_FILE)?.unwrap_or_default();
+        let own =
+            env::file::names(&variables).filter(|name| uses(&entry, name) && !uses(&rest, name));
+        Ok(std::collections::BTreeSet::from_iter(own).into_iter().map(String::from).collect())
+    }
+
     /// Never replaces a value, which another server may have taken since these were planned.
     pub(super) fn add_secrets(&self, secrets: &Secrets) -> Result<(), EditError> {
         let add = |source: &str| {

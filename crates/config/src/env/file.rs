@@ -110,13 +110,25 @@ fn escape(value: &str) -> String {
     format!("$'{}'", ESCAPES.iter().fold(value.to_owned(), escape))
 }
 
+/// With their ends.
+fn whole_lines(source: &str) -> impl Iterator<Item = &str> {
+    source.split_inclusive(if text::newline(source) == "\r" { '\r' } else { '\n' })
+}
+
+/// The variables that `source` sets.
+pub(crate) fn names(source: &str) -> impl Iterator<Item = &str> {
+    text::lines(source).filter_map(|line| Some(parse_line(line).ok()??.name))
+}
+
+/// `source` without the lines that set `name`.
+pub(crate) fn unset(source: &str, name: &str) -> String {
+    whole_lines(source).filter(|line| !names(line).eq([name])).collect()
+}
+
 /// `source` with `name` set: on the last line that sets it, or else on a new one.
 pub(crate) fn set(source: &str, name: &str, value: &str) -> Result<String, EditError> {
     let newline = text::newline(source);
-    let mut lines: Vec<_> = source
-        .split_inclusive(if newline == "\r" { '\r' } else { '\n' })
-        .map(String::from)
-        .collect();
+    let mut lines: Vec<_> = whole_lines(source).map(String::from).collect();
     let old = lines.iter().enumerate().rev().find_map(|(index, line)| {
         Some((index, parse_line(line).ok()?.filter(|old| old.name == name)?.span))
     });

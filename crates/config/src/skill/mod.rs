@@ -23,6 +23,8 @@ use crate::{
 };
 
 pub(crate) const SKILL_FILE: &str = "SKILL.md";
+pub(crate) const NAME_RULE: &str =
+    "must be at most 64 lowercase letters and digits, joined by single hyphens";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Skills {
@@ -108,16 +110,10 @@ impl Skill {
                 SkillFileError::TooLarge => problem,
             }
         })?;
-        let (front, body) = yaml::front_matter(&text::decode(&path, &bytes)?)?;
-
-        let reader = Reader::new(
-            |section, _| if section.is_empty() { Stray::Foreign } else { Stray::Unknown },
-        );
-        let header: Header = reader.read(&front, "")?;
-        header.check(folder_name, &front)?;
-        let extras = front.at(&somora::SKILL_EXTRAS);
-        let extras = extras.map(|node| reader.read(node, &somora::SKILL_EXTRAS.join(".")));
-        let Extras { when_to_use, tags, requires } = extras.transpose()?.unwrap_or_default();
+        let reader = reader();
+        let Parts { front, header, extras, body } =
+            Parts::of(folder_name, &text::decode(&path, &bytes)?, &reader)?;
+        let Extras { when_to_use, tags, requires } = extras;
 
         warnings.extend(reader.into_warnings().into_iter().map(|warning| warning.in_file(&path)));
         if bytes.len() > config.skills.max_skill_file_bytes {
@@ -145,14 +141,8 @@ impl Skill {
 impl Header {
     /// The rules of the Agent Skills format, which MCP clients check too.
     fn check(&self, folder_name: &str, front: &Node) -> Result<(), Problem> {
-        let is_word = |word: &str| {
-            !word.is_empty() && word.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit())
-        };
-        let (key, reason) = if self.name.len() > 64 || !self.name.split('-').all(is_word) {
-            (
-                "name",
-                "must be at most 64 lowercase letters and digits, joined by single hyphens".into(),
-            )
+        let (key, reason) = if !is_name(&self.name) {
+            ("name", NAME_RULE.into())
         } else if self.name != folder_name {
             ("name", format!("must equal the name of its folder, `{folder_name}`"))
         } else if !(1..=1024).contains(&self.description.trim().chars().count()) {
@@ -162,4 +152,39 @@ impl Header {
         };
         Err(Cause::invalid(key, reason).at(front.line_of(key).unwrap_or(1)))
     }
+}
+
+/// What a `SKILL.md` says.
+struct Parts {
+    front: Node,
+    header: Header,
+    extras: Extras,
+    body: String,
+}
+
+impl Parts {
+    fn of(folder_name: &str, text: &str, reader: &Reader) -> Result<Self, Problem> {
+        let (front, body) = yaml::front_matter(text)?;
+        let header: Header = reader.read(&front, "")?;
+        header.check(folder_name, &front)?;
+        let extras = front.at(&somora::SKILL_EXTRAS);
+        let extras = extras.map(|node| reader.read(node, &somora::SKILL_EXTRAS.join(".")));
+        Ok(Self { extras: extras.transpose()?.unwrap_or_default(), front, header, body })
+    }
+}
+
+/// Whether `text` would load as the skill `name`.
+pub(crate) fn check_text(name: &str, text: &str) -> Result<(), Problem> {
+    Parts::of(name, text, &reader()).map(drop)
+}
+
+pub(crate) fn is_name(name: &str) -> bool {
+    let is_word = |word: &str| {
+        !word.is_empty() && word.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit())
+    };
+    name.len() <= 64 && name.split('-').all(is_word)
+}
+
+fn reader() -> Reader {
+    Reader::new(|section, _| if section.is_empty() { Stray::Foreign } else { Stray::Unknown })
 }

@@ -219,13 +219,15 @@ fn an_editors_save_during_a_click_is_kept() {
 }
 
 #[test]
-fn undo_restores_the_bytes_unless_the_file_moved_on() {
+fn undo_restores_the_bytes_or_its_own_entries_unless_those_moved_on() {
     let source = "\u{feff}tools:\n  deny:\n    - a # why\n    - b\n";
     let home = Scratch::with(&[(RULES, source)]);
     let change = flip(&home, &["a"], Show).unwrap();
     let redo = home.undo(&change).unwrap();
     assert_eq!(home.read(RULES), source);
     flip(&home, &["x"], Hide).unwrap();
+    home.undo(&redo).unwrap();
+    assert_eq!(home.read(RULES), "\u{feff}tools:\n  deny:\n    - b\n    - x\n");
     assert!(matches!(home.undo(&redo), Err(EditError::Write(WriteError::Stale(_)))));
 }
 
