@@ -88,7 +88,8 @@ fn Ranking(search: SearchStatus) -> impl IntoView {
         }),
         (SearchState::Lexical, None) => EitherOf4::D(view! {
             <p class="muted">
-                "Tools are ranked by their words. A small model, downloaded once and run in the hub, adds ranking by meaning."
+                "Tools are ranked by their words. A small model, downloaded once and run in the hub, adds \
+                 ranking by meaning."
             </p>
         }),
     }

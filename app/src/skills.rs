@@ -22,8 +22,12 @@ pub(crate) fn AddSkillDialog() -> impl IntoView {
     view! {
         <Dialog title="Add a skill">
             <OperationForm action=add>
-                <Field label="Name"><TextInput value=name attr:required attr:autofocus attr:placeholder="code-review" /></Field>
-                <Field label="What it is for, and when to use it"><TextInput value=description class="" attr:required /></Field>
+                <Field label="Name">
+                    <TextInput value=name attr:required attr:autofocus attr:placeholder="code-review" />
+                </Field>
+                <Field label="What it is for, and when to use it">
+                    <TextInput value=description class="" attr:required />
+                </Field>
                 <Field label="Instructions, in Markdown"><TextArea value=body rows=10 attr:required /></Field>
                 <p class="muted">"Chat agents get it at once; a builder once you switch it on."</p>
                 <div class="actions"><button class="button primary">"Add skill"</button></div>

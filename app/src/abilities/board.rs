@@ -96,7 +96,11 @@ fn Drawing(
                     <ColumnHeads layout />
                     {sections.into_iter().map(|section| view! { <Group layout section remembered /> }).collect_view()}
                     <div class="line foot writes">
-                        <button type="button" class="button quiet" on:click=move |_| layout.dialogs.open(AddSkillDialog)>
+                        <button
+                            type="button"
+                            class="button quiet"
+                            on:click=move |_| layout.dialogs.open(AddSkillDialog)
+                        >
                             <Icon shape=Shape::PLUS />"Add a skill"
                         </button>
                     </div>
@@ -144,7 +148,11 @@ fn ColumnHeads(layout: Layout) -> impl IntoView {
 fn NoMatch() -> impl IntoView {
     let address = Address::new();
     view! {
-        <Empty shape=Shape::SEARCH title="Nothing matches" next="No tool or skill has those words in its name or description.">
+        <Empty
+            shape=Shape::SEARCH
+            title="Nothing matches"
+            next="No tool or skill has those words in its name or description."
+        >
             <button type="button" class="button" on:click=move |_| address.set(&[("q", "")])>"Clear the filter"</button>
         </Empty>
     }

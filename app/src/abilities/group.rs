@@ -53,14 +53,22 @@ pub(super) fn Group(
             Either::Left(view! {
                 <GroupEye layout section switches tally />
                 <FoldButton section is_open flip tally />
-                <span class="cost">{move || (kind != GroupKind::Skills).then(|| format::cost(tally.read().tokens))}</span>
+                <span class="cost">
+                    {move || (kind != GroupKind::Skills).then(|| format::cost(tally.read().tokens))}
+                </span>
                 <span class="ask-slot">
-                    {(kind == GroupKind::Server).then(|| view! { <AskBeforeWrites layout server=label.clone() switches /> })}
+                    {(kind == GroupKind::Server).then(|| view! {
+                        <AskBeforeWrites layout server=label.clone() switches />
+                    })}
                 </span>
             })
         }
         Subject::Grid(columns) => {
-            let eye = |switches| view! { <span class="cell"><GroupEye layout section switches tally=tally(switches) /></span> };
+            let eye = |switches| {
+                view! {
+                    <span class="cell"><GroupEye layout section switches tally=tally(switches) /></span>
+                }
+            };
             Either::Right(view! {
                 <span class="stub"><FoldButton section is_open flip /></span>
                 {columns.get_value().into_iter().map(eye).collect_view()}
@@ -95,7 +103,12 @@ fn FoldButton(
     };
     let remark = |count: u64, words: &str| (count > 0).then(|| format!("{count} {words}"));
     view! {
-        <button type="button" class="fold-button" aria-expanded=move || is_open.get().to_string() on:click=move |_| flip.run(())>
+        <button
+            type="button"
+            class="fold-button"
+            aria-expanded=move || is_open.get().to_string()
+            on:click=move |_| flip.run(())
+        >
             <Icon shape=Shape::CHEVRON />
             <span class="group-name">{section.label.clone()}</span>
             {(section.kind == GroupKind::Server).then(|| view! { <Tag text="mcp" /> })}

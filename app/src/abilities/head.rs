@@ -31,19 +31,37 @@ pub(super) fn AgentHead(switches: Switches) -> impl IntoView {
                         <h1 class="mono">{name()}</h1>
                         <Show when=is_builder><Tag text="builder" /></Show>
                     </div>
-                    <p class="muted" hidden=move || agent.read().description.is_empty()>{move || agent.get().description}</p>
+                    <p class="muted" hidden=move || agent.read().description.is_empty()>
+                        {move || agent.get().description}
+                    </p>
                 </div>
                 <div class="actions">
-                    <button type="button" class="button writes" on:click=dialogs.opener(name(), |agent| view! { <PlaygroundDialog agent /> })>
+                    <button
+                        type="button"
+                        class="button writes"
+                        on:click=dialogs.opener(name(), |agent| view! { <PlaygroundDialog agent /> })
+                    >
                         <Icon shape=Shape::PLAY />"Playground"
                     </button>
-                    <button type="button" class="button" on:click=dialogs.opener(name(), |agent| view! { <RulesDialog agent /> })>
+                    <button
+                        type="button"
+                        class="button"
+                        on:click=dialogs.opener(name(), |agent| view! { <RulesDialog agent /> })
+                    >
                         <Icon shape=Shape::ABILITIES />"Rules"
                     </button>
-                    <button type="button" class="button" on:click=dialogs.opener(name(), |agent| view! { <AccessDialog agent /> })>
+                    <button
+                        type="button"
+                        class="button"
+                        on:click=dialogs.opener(name(), |agent| view! { <AccessDialog agent /> })
+                    >
                         <Icon shape=Shape::KEY />"Access"
                     </button>
-                    <button type="button" class="button primary" on:click=dialogs.opener(name(), |agent| view! { <ConnectDialog agent /> })>
+                    <button
+                        type="button"
+                        class="button primary"
+                        on:click=dialogs.opener(name(), |agent| view! { <ConnectDialog agent /> })
+                    >
                         <Icon shape=Shape::PLUG />"Connect"
                     </button>
                 </div>
@@ -58,7 +76,11 @@ pub(super) fn AgentHead(switches: Switches) -> impl IntoView {
                 >
                     <Icon shape=Shape::CLOCK />"Hide unused…"
                 </button>
-                <button type="button" class="button quiet writes" on:click=dialogs.opener(name(), |agent| view! { <RemoveAgentDialog agent /> })>
+                <button
+                    type="button"
+                    class="button quiet writes"
+                    on:click=dialogs.opener(name(), |agent| view! { <RemoveAgentDialog agent /> })
+                >
                     <Icon shape=Shape::CLOSE />"Remove agent…"
                 </button>
                 <SearchSwitch agent=name() on=Memo::new(move |_| agent.read().tool_search) />
@@ -153,7 +175,9 @@ fn Notices(switches: StoredValue<Switches>) -> impl IntoView {
             (!rules.is_empty()).then(|| view! {
                 <Callout>
                     <p>{text}</p>
-                    <div class="chips">{rules.into_iter().map(|rule| view! { <code>{rule}</code> }).collect_view()}</div>
+                    <div class="chips">
+                        {rules.into_iter().map(|rule| view! { <code>{rule}</code> }).collect_view()}
+                    </div>
                 </Callout>
             })
         }

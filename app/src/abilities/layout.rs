@@ -69,7 +69,8 @@ impl Layout {
             (None, Some(sharing)) => sharing,
             _ if skills && column.lacks_skill_tool => {
                 format!(
-                    "{agent} can load no skill while the tool `skill` is hidden. Switch that on first, under skill tools."
+                    "{agent} can load no skill while the tool `skill` is hidden. Switch that on first, under \
+                     skill tools."
                 )
             }
             (None, None) => format!(

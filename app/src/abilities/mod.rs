@@ -68,7 +68,9 @@ fn GridHead() -> impl IntoView {
         <header class="page-head">
             <div class="title">
                 <h1>"All agents"</h1>
-                <p class="muted">"Click an eye to show or hide. Shift-click to have each call wait for your approval."</p>
+                <p class="muted">
+                    "Click an eye to show or hide. Shift-click to have each call wait for your approval."
+                </p>
             </div>
         </header>
     }

@@ -27,7 +27,9 @@ pub(super) fn Roster(agent: Memo<String>, in_grid: Memo<bool>) -> impl IntoView 
                 <span class="entry-text">
                     <span class="mono">{name.get_value()}</span>
                     <span class="entry-remark">
-                        <Show when=is_sound fallback=|| "broken file"><Cost switches=switches.get_value() />" tokens"</Show>
+                        <Show when=is_sound fallback=|| "broken file">
+                            <Cost switches=switches.get_value() />" tokens"
+                        </Show>
                     </span>
                 </span>
             </button>
@@ -37,7 +39,12 @@ pub(super) fn Roster(agent: Memo<String>, in_grid: Memo<bool>) -> impl IntoView 
         <nav class="roster" aria-label="Agents">
             <div class="side-head">
                 <h2 class="eyebrow">"Agents"</h2>
-                <IconButton shape=Shape::PLUS label="Add an agent" writes=true on_click=move || dialogs.open(AddAgentDialog) />
+                <IconButton
+                    shape=Shape::PLUS
+                    label="Add an agent"
+                    writes=true
+                    on_click=move || dialogs.open(AddAgentDialog)
+                />
             </div>
             <div class="entries">
                 <For each=move || matrix.columns.get() key=|switches| switches.agent().to_owned() children=entry />

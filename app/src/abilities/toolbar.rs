@@ -56,7 +56,12 @@ pub(super) fn Toolbar() -> impl IntoView {
                 />
             </div>
             <span class="said" role="status">{said}</span>
-            <button type="button" class="button writes" aria-disabled=move || (!can_undo()).to_string() on:click=move |_| _ = take_back()>
+            <button
+                type="button"
+                class="button writes"
+                aria-disabled=move || (!can_undo()).to_string()
+                on:click=move |_| _ = take_back()
+            >
                 <Icon shape=Shape::UNDO />"Undo"
             </button>
         </div>

@@ -37,7 +37,9 @@ fn Preview(agent: String, unused: Unused) -> impl IntoView {
         view! {
             <li>
                 <MemberCheckbox set=chosen member=name.clone()><code>{name}</code></MemberCheckbox>
-                <span class="muted end">{last_used_at.map_or_else(|| "never called".into(), |time| format::ago(time, now))}</span>
+                <span class="muted end">
+                    {last_used_at.map_or_else(|| "never called".into(), |time| format::ago(time, now))}
+                </span>
             </li>
         }
     };

@@ -22,7 +22,9 @@ pub(super) fn WorkPanel(agent: String) -> impl IntoView {
                     <h2 class="eyebrow">"Plan"</h2>
                     {move || match work.get().plan {
                         Some(plan) => Either::Left(view! { <div class="plan" tabindex="0">{plan}</div> }),
-                        None => Either::Right(view! { <p class="muted">"It appears here when it calls plan_write."</p> }),
+                        None => Either::Right(view! {
+                            <p class="muted">"It appears here when it calls plan_write."</p>
+                        }),
                     }}
                 </div>
             </div>

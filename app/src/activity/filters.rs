@@ -86,7 +86,11 @@ pub(super) fn Filters() -> impl IntoView {
                     on:input:target=move |event| address.set(&[("tool", &event.target().value())])
                 />
             </Field>
-            <Picker label="Outcome" key="outcome" names=Signal::stored(OUTCOMES.iter().map(ToString::to_string).collect()) />
+            <Picker
+                label="Outcome"
+                key="outcome"
+                names=Signal::stored(OUTCOMES.iter().map(ToString::to_string).collect())
+            />
             <Field label="Time">
                 <Select choices=choices(&ranges) value=address.memo("range") set=address.setter("range") />
             </Field>

@@ -115,7 +115,12 @@ fn Pager(page: Memo<Activity>, trail: Trail) -> impl IntoView {
     };
     view! {
         <div class="actions" hidden=move || trail.read().is_empty() && next().is_none()>
-            <button type="button" class="button" disabled=move || trail.read().is_empty() on:click=move |_| _ = trail.write().pop()>
+            <button
+                type="button"
+                class="button"
+                disabled=move || trail.read().is_empty()
+                on:click=move |_| _ = trail.write().pop()
+            >
                 "Newer"
             </button>
             <button type="button" class="button" disabled=move || next().is_none() on:click=older>"Older"</button>

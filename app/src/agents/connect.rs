@@ -78,7 +78,9 @@ fn Snippets(
             {move || snippet.get().map(steps)}
             <div role="status">
                 <Show when=connected fallback=move || view! { <Waiting connections /> }>
-                    <Callout tone=Tone::Good>"Connected: the hub has just heard from this agent, with this token."</Callout>
+                    <Callout tone=Tone::Good>
+                        "Connected: the hub has just heard from this agent, with this token."
+                    </Callout>
                 </Show>
             </div>
         </div>

@@ -181,7 +181,9 @@ fn IssueForm(agent: Option<String>, issued: Issued) -> impl IntoView {
             <Field label=if for_operator { "Name, for the audit" } else { "Label" }>
                 <TextInput value=name class="" attr:required=for_operator />
             </Field>
-            {for_operator.then(|| view! { <Field label="Access"><Select choices=accesses value=access set=access /></Field> })}
+            {for_operator.then(|| view! {
+                <Field label="Access"><Select choices=accesses value=access set=access /></Field>
+            })}
             <Field label="Expires"><Select choices=lives value=days set=days /></Field>
             <button class="button primary">"Issue token"</button>
         </OperationForm>

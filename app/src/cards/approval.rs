@@ -44,7 +44,8 @@ pub(crate) fn ApprovalCard(call: Signal<Approval>, decision: Decision) -> impl I
             <div class="either muted">
                 <p aria-hidden=move || client_left().to_string()><Sentence text=why /></p>
                 <p aria-hidden=move || (!client_left()).to_string()>
-                    "Its client gave up. Allow runs nothing now, but lets this same call through once within 10 minutes."
+                    "Its client gave up. Allow runs nothing now, but lets this same call through once within 10 \
+                     minutes."
                 </p>
             </div>
             <Arguments json=arguments />

@@ -47,7 +47,11 @@ fn GrantLine(place: Memo<Place<Grant>>) -> impl IntoView {
                 <code>{agent} " · " {tool}</code>
                 <p class="muted">{left} " · by " {granted_by}</p>
             </div>
-            <ActionButton action=withdraw class="button small writes" disabled=Signal::derive(move || place.read().gone)>
+            <ActionButton
+                action=withdraw
+                class="button small writes"
+                disabled=Signal::derive(move || place.read().gone)
+            >
                 "Withdraw"
             </ActionButton>
         </li>

@@ -59,7 +59,12 @@ fn Cards(inbox: Memo<Inbox>) -> impl IntoView {
                 </div>
                 <div class="actions">
                     <NotifyButton />
-                    <button type="button" class="button" disabled=move || !cards.has_gone() on:click=move |_| cards.sweep()>
+                    <button
+                        type="button"
+                        class="button"
+                        disabled=move || !cards.has_gone()
+                        on:click=move |_| cards.sweep()
+                    >
                         "Clear settled"
                     </button>
                 </div>

@@ -51,7 +51,9 @@ pub(super) fn PinReviews(inbox: Memo<Inbox>) -> impl IntoView {
     };
     let button = move |(text, pins): (String, Vec<Pin>)| {
         let dialog = move || view! { <AcceptDialog pins=pins.clone() /> };
-        view! { <button type="button" class="button writes" on:click=move |_| dialogs.open(dialog.clone())>{text}</button> }
+        view! {
+            <button type="button" class="button writes" on:click=move |_| dialogs.open(dialog.clone())>{text}</button>
+        }
     };
     move || reviews().into_iter().map(button).collect_view()
 }

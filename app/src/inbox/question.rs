@@ -39,7 +39,12 @@ pub(super) fn QuestionCard(question: Question, decision: Decision) -> impl IntoV
         };
         view! {
             <label class="check option">
-                <input type=if multiple { "checkbox" } else { "radio" } name="answer" prop:checked=is_chosen on:click=flip />
+                <input
+                    type=if multiple { "checkbox" } else { "radio" }
+                    name="answer"
+                    prop:checked=is_chosen
+                    on:click=flip
+                />
                 <strong>{label}</strong>
                 <span class="muted">{description}</span>
             </label>

@@ -57,12 +57,18 @@ fn Attachment(block: Block) -> impl IntoView {
         let inline = || format!("data:{mime_type};base64,{data}");
         match mime_type.split('/').next() {
             Some("image") => EitherOf3::A(view! { <img alt="An image in the result" src=inline() /> }),
-            Some("audio") => EitherOf3::B(view! { <audio controls aria-label="Audio in the result" src=inline()></audio> }),
+            Some("audio") => EitherOf3::B(view! {
+                <audio controls aria-label="Audio in the result" src=inline()></audio>
+            }),
             // Never under the type that the server gave, which could be that of a page with a script.
             _ => {
                 let name = uri.rsplit('/').find(|part| !part.is_empty()).unwrap_or("result").to_owned();
                 EitherOf3::C(view! {
-                    <a class="button attachment" download=name.clone() href=format!("data:application/octet-stream;base64,{data}")>
+                    <a
+                        class="button attachment"
+                        download=name.clone()
+                        href=format!("data:application/octet-stream;base64,{data}")
+                    >
                         <Icon shape=Shape::DOWNLOAD />
                         <span class="one-line">{format::reveal(&format!("{name} ({mime_type})"))}</span>
                     </a>

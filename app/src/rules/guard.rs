@@ -22,13 +22,17 @@ pub(super) fn GuardForm(guard: GuardDraft, on_remove: Callback<()>) -> impl Into
     view! {
         <fieldset class="stack panel" aria-label="Guard">
             <div class="inline-form">
-                <Field label="Guarded tools"><TextInput value=guard.tools attr:required attr:placeholder="mcp__files__*" /></Field>
+                <Field label="Guarded tools">
+                    <TextInput value=guard.tools attr:required attr:placeholder="mcp__files__*" />
+                </Field>
                 <IconButton shape=Shape::CLOSE label="Remove this guard" writes=true on_click=on_remove />
             </div>
             <div class="inline-form">
                 <Field label="Require"><Select choices=kinds value=guard.kind set=guard.kind /></Field>
                 <Show when=move || guard.kind() != GuardKind::Schema>
-                    <Field label="In the argument"><TextInput value=guard.argument attr:required attr:placeholder="path" /></Field>
+                    <Field label="In the argument">
+                        <TextInput value=guard.argument attr:required attr:placeholder="path" />
+                    </Field>
                 </Show>
                 <Field label="Otherwise"><Select choices=outcomes value=guard.otherwise set=guard.otherwise /></Field>
             </div>

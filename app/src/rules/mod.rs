@@ -69,7 +69,10 @@ fn RulesForm(agent: StoredValue<String>, was: AgentRules) -> impl IntoView {
             </label>
             <h3 class="eyebrow">"Guards: conditions on a call's arguments"</h3>
             <For each=move || draft.guards.get() key=|guard| guard.key let:guard>
-                <GuardForm guard on_remove=Callback::new(move |()| draft.guards.write().retain(|other| other.key != guard.key)) />
+                <GuardForm
+                    guard
+                    on_remove=Callback::new(move |()| draft.guards.write().retain(|other| other.key != guard.key))
+                />
             </For>
             <div role="status">{trial}</div>
             <div class="actions spread writes">

@@ -26,7 +26,9 @@ pub(super) fn TrialResult(trial: RulesTrial) -> impl IntoView {
         view! {
             <li>
                 <Tag tone text />
-                <div class="grow"><code>{tool}</code><p class="muted"><Ago time /> " · " <Sentence text=reason /></p></div>
+                <div class="grow">
+                    <code>{tool}</code><p class="muted"><Ago time /> " · " <Sentence text=reason /></p>
+                </div>
             </li>
         }
     };

@@ -29,7 +29,9 @@ pub(super) fn About(detail: Memo<ServerDetail>, status: Memo<ServerStatus>) -> i
         <dl class="facts">
             {move || view! { <Facts detail=steady.get() status=status.get() /> }}
             <Show when=move || steady.read().target.starts_with("http")>
-                <Fact name="Login"><Logins detail=steady wanted=Signal::derive(move || status.read().can_log_in) /></Fact>
+                <Fact name="Login">
+                    <Logins detail=steady wanted=Signal::derive(move || status.read().can_log_in) />
+                </Fact>
             </Show>
         </dl>
         {move || view! { <Notes detail=steady.get() /> }}

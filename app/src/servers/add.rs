@@ -55,7 +55,9 @@ pub(crate) fn FirstRun() -> impl IntoView {
     view! {
         <section class="first-run writes">
             <h2>"Add your first MCP server"</h2>
-            <p class="muted">"List a server once, and every agent can reach it through the hub. Nothing runs until you say so."</p>
+            <p class="muted">
+                "List a server once, and every agent can reach it through the hub. Nothing runs until you say so."
+            </p>
             <Sources text=RwSignal::default() on_found />
         </section>
     }

@@ -61,13 +61,21 @@ fn Actions(server: StoredValue<String>, status: Memo<ServerStatus>) -> impl Into
             </ActionButton>
             <a class="button" href=switches>"Switches"</a>
             <a class="button" href=calls>"Calls"</a>
-            <button type="button" class="button writes" on:click=dialogs.opener(name.clone(), |server| view! { <EditDialog server /> })>
+            <button
+                type="button"
+                class="button writes"
+                on:click=dialogs.opener(name.clone(), |server| view! { <EditDialog server /> })
+            >
                 "Edit"
             </button>
             <ActionButton action=flip class="button writes">
                 {move || if disabled.get() { "Enable" } else { "Disable" }}
             </ActionButton>
-            <button type="button" class="button danger writes" on:click=dialogs.opener(name, |server| view! { <RemoveDialog server /> })>
+            <button
+                type="button"
+                class="button danger writes"
+                on:click=dialogs.opener(name, |server| view! { <RemoveDialog server /> })
+            >
                 "Remove"
             </button>
         </div>

@@ -65,7 +65,11 @@ fn HealthCard(name: String) -> impl IntoView {
                 <a class="mono grow" href=href>{name}</a>
                 <UnconfinedTag status />
                 <Show when=move || status.read().state != ServerState::Disabled>
-                    <ActionButton action=reconnect class="icon-button writes" label=format!("Reconnect {}", server.get_value())>
+                    <ActionButton
+                        action=reconnect
+                        class="icon-button writes"
+                        label=format!("Reconnect {}", server.get_value())
+                    >
                         <Icon shape=Shape::RETRY />
                     </ActionButton>
                 </Show>

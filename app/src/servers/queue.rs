@@ -16,12 +16,17 @@ pub(super) fn QueueNotice(server: String, queued: Memo<u32>) -> impl IntoView {
         let yaml = admin.shape_entry(EntryDraft { yaml, set }).await?.yaml;
         admin.edit_server(server.clone(), ServerEntry { yaml, version }).await
     });
-    let fix = move || view! { <ActionButton action=parallel class="button small writes">"Run them in parallel"</ActionButton> };
+    let fix = move || {
+        view! {
+            <ActionButton action=parallel class="button small writes">"Run them in parallel"</ActionButton>
+        }
+    };
     view! {
         <Show when=move || { queued.get() > 0 }>
             <Callout fix>
                 "Its calls run one at a time, and lately " {move || format::count(queued.get().into(), "call")}
-                " waited behind another. Most servers can take several at once; one that drives a single browser or device cannot."
+                " waited behind another. Most servers can take several at once; one that drives a single \
+                 browser or device cannot."
             </Callout>
         </Show>
     }

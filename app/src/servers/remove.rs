@@ -30,7 +30,11 @@ pub(super) fn RemoveDialog(server: String) -> impl IntoView {
         Ok(())
     });
     let offers = |set: RwSignal<Vec<String>>, what: &'static str, names: Vec<String>| {
-        let offer = |name: String| view! { <MemberCheckbox set member=name.clone()><span>{what} <code>{name}</code></span></MemberCheckbox> };
+        let offer = |name: String| {
+            view! {
+                <MemberCheckbox set member=name.clone()><span>{what} <code>{name}</code></span></MemberCheckbox>
+            }
+        };
         names.into_iter().map(offer).collect_view()
     };
     view! {

@@ -172,7 +172,11 @@ fn TryAndAdd(
     let emphasis = |on: bool| if on { "button primary" } else { "button" };
     view! {
         <ActionButton action=try_all class=move || emphasis(!works())>"Try it first"</ActionButton>
-        <ActionButton action=add class=move || emphasis(works()) disabled=Signal::derive(move || chosen.read().is_empty())>
+        <ActionButton
+            action=add
+            class=move || emphasis(works())
+            disabled=Signal::derive(move || chosen.read().is_empty())
+        >
             "Add"
         </ActionButton>
     }

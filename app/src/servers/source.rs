@@ -29,7 +29,14 @@ pub(super) fn Sources(text: RwSignal<String>, on_found: Callback<Found>) -> impl
         <div class="stack">
             <OperationForm action=read>
                 <Field label="Paste a URL, a command line, or any client's JSON or TOML">
-                    <TextArea value=text rows=4 attr:placeholder=EXAMPLES attr:required attr:autofocus=in_dialog on:input=read_if_whole />
+                    <TextArea
+                        value=text
+                        rows=4
+                        attr:placeholder=EXAMPLES
+                        attr:required
+                        attr:autofocus=in_dialog
+                        on:input=read_if_whole
+                    />
                 </Field>
                 <div class="actions"><button class="button primary">"Continue"</button></div>
             </OperationForm>

@@ -28,7 +28,8 @@ pub(super) fn Banners() -> impl IntoView {
         <div class="banners" role="status">
             <Show when=move || hub.poll.link.get() == Link::Down>
                 <Callout tone=Tone::Warn fix=retry>
-                    "The hub is unreachable, so this page may be out of date. It recovers by itself when the hub is back."
+                    "The hub is unreachable, so this page may be out of date. It recovers by itself when the \
+                     hub is back."
                 </Callout>
             </Show>
             {move || view! { <Callouts tone=Tone::Bad texts=errors.get() /> }}

@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 use leptos_router::components::A;
-use somahub_api::Pulse;
+use somahub_api::Revisions;
 
 use crate::settings::SettingsDialog;
 use crate::state::Hub;
@@ -42,7 +42,7 @@ fn Tile(path: &'static str, shape: Shape, children: Children) -> impl IntoView {
 }
 
 #[component]
-fn Badge(tone: &'static str, meaning: &'static str, count: fn(&Pulse) -> u32) -> impl IntoView {
+fn Badge(tone: &'static str, meaning: &'static str, count: fn(&Revisions) -> u32) -> impl IntoView {
     let latest = expect_context::<Hub>().poll.latest;
     let count = Memo::new(move |_| latest.with(count));
     view! {

@@ -45,7 +45,8 @@ impl Address {
         SignalSetter::map(move |value: String| self.set(&[(key, &value)]))
     }
 
-    /// The name that the address gives. Without one it is the first of `names`, and stays so when others sort before it.
+    /// The name that the address gives. Without one it is the first of `names`, and stays so when others sort
+    /// before it.
     pub(crate) fn chosen(self, key: &'static str, names: Memo<Vec<String>>) -> Memo<String> {
         Memo::new(move |before: Option<&String>| match (self.get(key), names.read()) {
             (asked, _) if !asked.is_empty() => asked,

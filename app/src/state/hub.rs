@@ -6,7 +6,7 @@ use leptos::prelude::*;
 use send_wrapper::SendWrapper;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use somahub_api::{Admin, ApiError, Millis, Pulse, Reply, Session};
+use somahub_api::{Admin, ApiError, Millis, Reply, Revisions, Session};
 
 use super::clock::Clock;
 use super::failure::Failure;
@@ -34,7 +34,7 @@ impl Hub {
         admin: Arc<dyn Admin>,
         base: String,
         session: Session,
-        revisions: Pulse,
+        revisions: Revisions,
         now: Millis,
     ) -> Self {
         let (admin, hydrated) = (StoredValue::new(admin), RwSignal::new(false));
@@ -78,7 +78,8 @@ impl Hub {
         Resource::new(move || (source(), self.poll.recoveries.get()), fetch)
     }
 
-    /// An action that shows its failure in the dialog or page that made it, and its effect without waiting for the poll.
+    /// An action that shows its failure in the dialog or page that made it, and its effect without waiting for
+    /// the poll.
     ///
     /// The person may have left by the time that an `await` ends, so after one use only a signal's `try_` methods.
     pub(crate) fn action<T>(

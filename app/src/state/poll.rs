@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use somahub_api::{Admin, ApiError, ErrorKind, Pulse, Revision};
+use somahub_api::{Admin, ApiError, ErrorKind, Revision, Revisions};
 
 use super::signals::replace;
 
@@ -41,7 +41,7 @@ pub(crate) struct Poll {
     pub(crate) servers: Memo<Revision>,
     pub(crate) activity: Memo<Revision>,
     pub(crate) inbox: Memo<Revision>,
-    pub(crate) latest: RwSignal<Pulse>,
+    pub(crate) latest: RwSignal<Revisions>,
     pub(crate) link: RwSignal<Link>,
     /// Notifies when the link is back, after which everything is read again.
     pub(crate) recoveries: RwSignal<u32>,
@@ -50,9 +50,10 @@ pub(crate) struct Poll {
 }
 
 impl Poll {
-    pub(super) fn new(admin: StoredValue<Arc<dyn Admin>>, first: Pulse) -> Self {
+    pub(super) fn new(admin: StoredValue<Arc<dyn Admin>>, first: Revisions) -> Self {
         let latest = RwSignal::new(first);
-        let topic = |revision: fn(&Pulse) -> Revision| Memo::new(move |_| latest.with(revision));
+        let topic =
+            |revision: fn(&Revisions) -> Revision| Memo::new(move |_| latest.with(revision));
         let poll = Self {
             abilities: topic(|latest| latest.abilities),
             servers: topic(|latest| latest.servers),
@@ -106,7 +107,7 @@ impl Poll {
     }
 
     async fn read(self) {
-        match self.admin.get_value().pulse().await {
+        match self.admin.get_value().revisions().await {
             Ok(latest) => {
                 replace(self.latest, latest);
                 if self.link.get_untracked() != Link::Up {

@@ -9,7 +9,7 @@ macro_rules! operations {
     ($expand:ident) => {
         $expand! {
             /// The idle poll: what changed, in a few numbers.
-            Read get "/api/pulse" fn pulse() -> Pulse;
+            Read get "/api/pulse" fn revisions() -> Revisions;
             /// Who is asking, and of which hub.
             Read get "/api/session" fn session() -> Session;
             /// A URL that signs one browser in as the caller, once.

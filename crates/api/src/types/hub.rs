@@ -4,7 +4,7 @@ use super::{Millis, Revision};
 
 records! {
     /// Small, and equal to the last one while nothing happens. Refetch only what a changed revision stands for.
-    pub struct Pulse {
+    pub struct Revisions {
         /// For `grid`, `agents`, `agent_tools`, `agent_skills`, `tokens` and `check`.
         pub abilities: Revision,
         /// For `status` and `server`.

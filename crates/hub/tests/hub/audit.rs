@@ -169,7 +169,7 @@ async fn a_hub_that_cannot_audit_refuses_calls_and_says_so() {
     assert_eq!(hub.hub.status(), Status::Error);
     assert_eq!(reason(ada.call("time_now", json!({})).await), "audit-unwritable");
     assert!(hub.hub.metrics().contains("mcp_audit_writable 0"));
-    let banner = admin.pulse().await.unwrap().audit_problems.remove(0);
+    let banner = admin.revisions().await.unwrap().audit_problems.remove(0);
     assert!(banner.severity == Severity::Error && banner.message.contains("calls are refused"));
     assert!(admin.check().await.unwrap().contains(&banner));
 

@@ -80,16 +80,16 @@ async fn a_large_grid_is_small_once_its_rows_are_known() {
 }
 
 #[tokio::test]
-async fn the_pulse_changes_only_for_what_happened() {
+async fn the_revisions_change_only_for_what_happened() {
     let (hub, _wiki) = TestHub::with_wiki(&[("ada", "")]).await;
     let (admin, ada) = (hub.admin(), hub.agent("ada").await);
-    let idle = admin.pulse().await.unwrap();
+    let idle = admin.revisions().await.unwrap();
     admin.status().await.unwrap();
-    assert_eq!(admin.pulse().await.unwrap(), idle);
+    assert_eq!(admin.revisions().await.unwrap(), idle);
     assert!(serde_json::to_vec(&idle).unwrap().len() < 200);
 
     ada.call("time_now", json!({})).await.unwrap();
-    let called = admin.pulse().await.unwrap();
+    let called = admin.revisions().await.unwrap();
     assert!(
         called.activity != idle.activity
             && called.abilities == idle.abilities
@@ -98,9 +98,9 @@ async fn the_pulse_changes_only_for_what_happened() {
     let grid = grid(&hub).await;
     assert_eq!(grid.columns[0].last_used[0].0 as usize, position(&grid, "time_now"));
 
-    let before = admin.pulse().await.unwrap();
+    let before = admin.revisions().await.unwrap();
     admin.toggle_tools("ada".into(), to(Switch::Hidden, &[EDIT])).await.unwrap();
-    assert_ne!(admin.pulse().await.unwrap().abilities, before.abilities);
+    assert_ne!(admin.revisions().await.unwrap().abilities, before.abilities);
 }
 
 #[tokio::test]

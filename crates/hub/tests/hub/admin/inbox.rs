@@ -9,8 +9,10 @@ use super::{EDIT, assert_refused, tool, wiki};
 use crate::support::{TestHub, entry, text, until};
 
 async fn one_item(hub: &TestHub) -> Inbox {
-    until("an item", async || (hub.admin().pulse().await.unwrap().inbox_count == 1).then_some(()))
-        .await;
+    until("an item", async || {
+        (hub.admin().revisions().await.unwrap().inbox_count == 1).then_some(())
+    })
+    .await;
     hub.admin().inbox().await.unwrap()
 }
 
@@ -101,7 +103,7 @@ async fn a_pinned_change_comes_with_its_diff() {
         first.diff
     );
     admin.reject_pin(first.id.clone()).await.unwrap();
-    assert!(!ada.sees("wiki__read").await && admin.pulse().await.unwrap().inbox_count == 0);
+    assert!(!ada.sees("wiki__read").await && admin.revisions().await.unwrap().inbox_count == 0);
     assert!(admin.server("wiki".into()).await.unwrap().skipped[0].note.contains("pinned"));
 
     let second = changed(json!({})).await;

@@ -49,7 +49,7 @@ async fn setting_the_missing_variables_mends_a_server() {
     let hub = TestHub::start(json!({"wiki": entry(&wiki, headers)}), &[]).await;
     let missing = troubled(&hub, "wiki").await.missing_variables;
     assert_eq!(missing, ["WIKI_TEST_KEY", "WIKI_TEST_TEAM"]);
-    assert_eq!(hub.admin().pulse().await.unwrap().troubled_count, 1);
+    assert_eq!(hub.admin().revisions().await.unwrap().troubled_count, 1);
 
     let secret = || Secret { value: "marker-51c0-secret\n".into() };
     for name in missing {

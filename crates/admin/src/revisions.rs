@@ -2,12 +2,12 @@
 
 use std::sync::atomic::Ordering;
 
-use somahub_api::{Pulse, Revision, Session};
+use somahub_api::{Revision, Revisions, Session};
 
 use crate::{error::Result, operations::Operations, servers, text::count};
 
 impl Operations {
-    pub(crate) async fn pulse(&self) -> Result<Pulse> {
+    pub(crate) async fn revisions(&self) -> Result<Revisions> {
         let (hub, state, snapshot) = (&self.hub, &self.state, self.hub.snapshot());
         let audit_problems = self.audit_problems();
         let messages: Vec<_> = audit_problems.iter().map(|it| it.message.clone()).collect();
@@ -22,7 +22,7 @@ impl Operations {
         // A tool that waits to be accepted comes with a new catalogue.
         let inbox = state.revision((hub.inbox().revision(), snapshot.revision, changes));
 
-        Ok(Pulse {
+        Ok(Revisions {
             abilities: state.revision((snapshot.revision, state.costs.known().revision, changes)),
             servers: state.revision((
                 snapshot.revision,
