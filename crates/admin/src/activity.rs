@@ -134,7 +134,7 @@ impl Operations {
         let shown = |trouble: Trouble| {
             let (severity, file) = match trouble {
                 Trouble::Unwritable(_) => (Severity::Error, JOURNAL_DIR),
-                Trouble::Behind(_) => (Severity::Warning, DATABASE_FILE),
+                Trouble::Behind(_) | Trouble::Lost(_) => (Severity::Warning, DATABASE_FILE),
                 Trouble::Damaged(_) => (Severity::Warning, JOURNAL_DIR),
             };
             Problem { severity, file: file.into(), line: None, message: trouble.to_string() }

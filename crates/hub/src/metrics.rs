@@ -38,7 +38,7 @@ impl HubMetrics {
         let count = |is: fn(&&Trouble) -> bool| troubles.iter().filter(is).count() as i64;
         self.audit_writable.set(1 - count(|it| matches!(it, Trouble::Unwritable(_))));
         self.audit_behind.set(count(|it| matches!(it, Trouble::Behind(_))));
-        self.audit_damaged.set(count(|it| matches!(it, Trouble::Damaged(_))));
+        self.audit_damaged.set(count(|it| matches!(it, Trouble::Damaged(_) | Trouble::Lost(_))));
         self.registry.encode()
     }
 }
@@ -63,7 +63,10 @@ impl Default for HubMetrics {
                 "Whether calls can be audited, and so made",
             ),
             audit_behind: gauge("mcp_audit_behind", "Whether the database is refusing audit rows"),
-            audit_damaged: gauge("mcp_audit_damaged_files", "Damaged journal files that are kept"),
+            audit_damaged: gauge(
+                "mcp_audit_damaged_files",
+                "Damaged or lost files not yet dismissed",
+            ),
             unknown: registry.tool("", ""),
             registry,
             connected,

@@ -6,11 +6,12 @@
 use std::{
     fs, io, mem,
     path::{Path, PathBuf},
+    sync::atomic::{AtomicBool, Ordering::SeqCst},
     time::Duration,
 };
 
 use sqlx::{
-    ConnectOptions, Connection, QueryBuilder, Sqlite, SqliteConnection,
+    AssertSqlSafe, ConnectOptions, Connection, QueryBuilder, Sqlite, SqliteConnection,
     migrate::Migrator,
     query_builder::Separated,
     sqlite::{SqliteAutoVacuum, SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous},
@@ -20,6 +21,7 @@ use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
 use crate::{
     error::{Result, StoreError},
     files::{FileId, create_private, folder_of, sync_folder_of, try_room, with_suffix},
+    header::Header,
     now_ms,
 };
 
@@ -40,6 +42,9 @@ pub(crate) struct Database {
     reader: Mutex<Option<SqliteConnection>>,
     /// The files that the connections have open.
     held: parking_lot::Mutex<Files>,
+    /// `None` once closed.
+    header: parking_lot::Mutex<Option<Header>>,
+    is_overwritten: AtomicBool,
 }
 
 /// The main file and its side files.
@@ -61,8 +66,10 @@ impl Database {
             }
             Err(cause) => return Err(StoreError::File { path, cause }),
         }
-        let (writer, reader) = location.connect().await?;
+        let (writer, reader, header) = location.connect().await?;
         Ok(Self {
+            header: Some(header).into(),
+            is_overwritten: false.into(),
             writer: Mutex::new(Some(writer)),
             reader: Mutex::new(Some(reader)),
             held: location.files().into(),
@@ -71,7 +78,8 @@ impl Database {
     }
 
     pub(crate) async fn writer(&self) -> Result<Lease<'_>> {
-        lease(&self.writer).await
+        let writer = lease(&self.writer).await;
+        if self.is_overwritten.load(SeqCst) { Err(StoreError::Overwritten) } else { writer }
     }
 
     pub(crate) async fn reader(&self) -> Result<Lease<'_>> {
@@ -80,8 +88,31 @@ impl Database {
 
     /// Whether the next start would find the files that are being written to.
     pub(crate) fn is_in_place(&self) -> bool {
-        let is_emptied = self.location.path.metadata().is_ok_and(|file| file.len() == 0);
-        !is_emptied && *self.held.lock() == self.location.files()
+        *self.held.lock() == self.location.files()
+    }
+
+    /// Marks the transaction's state as newer than any copy, for [`Self::check_bytes`].
+    pub(crate) async fn raise_version(&self, transaction: &mut SqliteConnection) -> Result<()> {
+        let version = self.header.lock().as_mut().ok_or(StoreError::Closed)?.next_version();
+        let pragma = AssertSqlSafe(format!("PRAGMA user_version = {version}"));
+        sqlx::query(pragma).persistent(false).execute(transaction).await?;
+        Ok(())
+    }
+
+    /// Fails for good once the main file has been written over. What it had is gone, so all that is
+    /// left to do is to keep our log out of the file that is there now.
+    pub(crate) async fn check_bytes(&self) -> Result<()> {
+        if !self.is_overwritten.load(SeqCst) {
+            let is_ours = self.header.lock().as_mut().map_or(Ok(true), Header::is_ours);
+            if is_ours.map_err(StoreError::file(&self.location.path))? {
+                return Ok(());
+            }
+            self.is_overwritten.store(true, SeqCst);
+            // Closing it would fold the log into the file.
+            mem::forget(self.writer.lock().await.take());
+        }
+        self.location.remove_side_files().map_err(StoreError::file(&self.location.path))?;
+        Err(StoreError::Overwritten)
     }
 
     /// Writes the database anew from the files that are open, which have lost their names. Another
@@ -100,18 +131,15 @@ impl Database {
         let put_in_place = || {
             copy.as_file().sync_all()?;
             aside.iter().try_for_each(|aside| fs::rename(path, aside))?;
-            for side_file in SIDE_FILES.map(|suffix| with_suffix(path, suffix)) {
-                if side_file.exists() {
-                    fs::remove_file(side_file)?;
-                }
-            }
+            self.location.remove_side_files()?;
             copy.persist(path)?;
             sync_folder_of(path)
         };
         put_in_place().map_err(StoreError::file(path))?;
 
-        let (new_writer, new_reader) = self.location.connect().await?;
+        let (new_writer, new_reader, header) = self.location.connect().await?;
         *self.held.lock() = self.location.files();
+        *self.header.lock() = Some(header);
         let old_reader = mem::replace(&mut *self.reader().await?, new_reader);
         let old_writer = mem::replace(&mut *writer, new_writer);
         // SQLite sees that their main file has moved, and leaves the new side files alone.
@@ -122,6 +150,7 @@ impl Database {
 
     /// Writes a snapshot to a new file, on a connection of its own so that nobody waits for it.
     pub(crate) async fn copy_to(&self, destination: &Path) -> Result<()> {
+        self.check_bytes().await?;
         let copy = create_private(destination).map_err(StoreError::file(destination))?;
         let written = async {
             if self.is_in_place() {
@@ -145,6 +174,7 @@ impl Database {
                 connection.close().await?;
             }
         }
+        *self.header.lock() = None;
         Ok(())
     }
 }
@@ -175,14 +205,28 @@ impl Location {
         ["", log, index].map(|suffix| FileId::at(&with_suffix(&self.path, suffix)))
     }
 
-    fn failure(&self, cause: sqlx::Error) -> StoreError {
-        StoreError::Open { path: self.path.clone(), cause }
+    fn remove_side_files(&self) -> io::Result<()> {
+        let side_files = SIDE_FILES.map(|suffix| with_suffix(&self.path, suffix));
+        side_files.iter().filter(|file| file.exists()).try_for_each(fs::remove_file)
     }
 
-    /// The writer and the reader.
-    async fn connect(&self) -> Result<(SqliteConnection, SqliteConnection)> {
+    fn failure(&self, cause: sqlx::Error) -> StoreError {
+        let path = self.path.clone();
+        match (cause.into(), try_room(folder_of(&path), 0, LOG_INDEX_BYTES)) {
+            // SQLite does not say that it lacks room for a side file.
+            (StoreError::Database(_), Err(cause)) => StoreError::File { path, cause },
+            (StoreError::Database(cause), Ok(())) => StoreError::Open { path, cause },
+            (other, _) => other,
+        }
+    }
+
+    /// The writer, the reader, and the header that they begin with.
+    async fn connect(&self) -> Result<(SqliteConnection, SqliteConnection, Header)> {
         let both = async { Ok((self.migrated_writer().await?, self.reading().connect().await?)) };
-        both.await.map_err(|cause| self.failure(cause))
+        let (writer, mut reader) = both.await.map_err(|cause| self.failure(cause))?;
+        let version = sqlx::query_scalar("PRAGMA user_version").fetch_one(&mut reader).await?;
+        let header = Header::watch(&self.path, version).map_err(StoreError::file(&self.path))?;
+        Ok((writer, reader, header))
     }
 
     fn options(&self, cache_kib: u32) -> SqliteConnectOptions {

@@ -5,6 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
+const SQLITE_BUSY: u32 = 5;
+const SQLITE_CORRUPT: u32 = 11;
+const SQLITE_NOTADB: u32 = 26;
+
 pub(crate) type Result<T, E = StoreError> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
@@ -21,6 +25,16 @@ pub enum StoreError {
     File { path: PathBuf, cause: io::Error },
     #[error("the home {} was moved, replaced or deleted while the hub ran", .0.display())]
     HomeGone(PathBuf),
+    #[error(
+        "somahub.db is damaged ({0}); stop the hub, move somahub.db and its -wal and -shm files \
+         away, and put a backup's somahub.db there, or none to begin anew"
+    )]
+    Corrupt(sqlx::Error),
+    #[error(
+        "somahub.db was emptied or written over while the hub ran; restart the hub, which goes on \
+         with the file as it is now, and adds the rows that are still in the journal"
+    )]
+    Overwritten,
     #[error("the database failed: {0}")]
     Database(sqlx::Error),
     #[error("the login to `{server}` cannot be decrypted with {}; log in again", key.display())]
@@ -49,17 +63,21 @@ impl StoreError {
 
     /// Another program holds the database, and has done so for all the time that we wait.
     pub(crate) fn is_busy(&self) -> bool {
-        const SQLITE_BUSY: u32 = 5;
-        let Self::Database(sqlx::Error::Database(error)) = self else { return false };
-        // The low byte of an extended code is its primary one.
-        error.code().and_then(|code| code.parse::<u32>().ok()).map(|code| code & 0xff)
-            == Some(SQLITE_BUSY)
+        matches!(self, Self::Database(cause) if primary_code(cause) == Some(SQLITE_BUSY))
     }
+}
+
+/// The low byte of SQLite's extended code.
+fn primary_code(error: &sqlx::Error) -> Option<u32> {
+    Some(error.as_database_error()?.code()?.parse::<u32>().ok()? & 0xff)
 }
 
 impl From<sqlx::Error> for StoreError {
     fn from(cause: sqlx::Error) -> Self {
-        Self::Database(cause)
+        match primary_code(&cause) {
+            Some(SQLITE_CORRUPT | SQLITE_NOTADB) => Self::Corrupt(cause),
+            _ => Self::Database(cause),
+        }
     }
 }
 

@@ -13,6 +13,7 @@ mod definitions;
 mod digest;
 mod error;
 mod files;
+mod header;
 mod outlines;
 mod servers;
 mod store;

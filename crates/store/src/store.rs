@@ -37,10 +37,12 @@ impl Store {
     /// unfinished become [`Interrupted`](crate::Outcome::Interrupted).
     pub async fn open(home: impl AsRef<Path>) -> Result<Self> {
         let home = &std::path::absolute(&home).map_err(StoreError::file(home.as_ref()))?;
+        let is_new = !home.join(DATABASE_FILE).metadata().is_ok_and(|file| file.len() > 0);
+        let is_successor = is_new && home.join(REVOKED_FILE).exists();
         let database = Arc::new(Database::open(home.join(DATABASE_FILE)).await?);
         let store = Self(Arc::new(Parts {
             unsaved: Unsaved::new(home.join(REVOKED_FILE)),
-            audit: Audit::open(home, Arc::clone(&database)).await?,
+            audit: Audit::open(home, Arc::clone(&database), is_successor).await?,
             key_path: home.join(KEY_FILE),
             database,
         }));

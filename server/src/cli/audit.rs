@@ -23,6 +23,7 @@ use super::{
 };
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
+const BYTES_AT_ONCE: usize = 8 << 20;
 
 #[derive(Subcommand)]
 pub(super) enum Verb {
@@ -91,7 +92,7 @@ pub(super) async fn run(verb: Verb, home: &Home, out: Output) -> Result<()> {
             if is_following {
                 return follow(home, filter).await;
             }
-            reach::either(home, async |admin| export(admin, filter).await).await
+            export(home, filter).await
         }
         Verb::List { limit, rows } => {
             let filter = ActivityFilter { limit: Some(limit), ..rows.into() };
@@ -101,9 +102,19 @@ pub(super) async fn run(verb: Verb, home: &Home, out: Output) -> Result<()> {
     }
 }
 
-async fn export(admin: &dyn Admin, mut filter: ActivityFilter) -> Result<()> {
+/// With no hub running, it lets go of the home while it writes, since the reader may be a pager.
+async fn export(home: &Home, mut filter: ActivityFilter) -> Result<()> {
     loop {
-        write_part(admin.export_activity(filter.clone()).await?, &mut filter)?;
+        let fetch = async |admin: &dyn Admin| {
+            let mut parts = admin.export_activity(filter.clone()).await?;
+            while parts.next.is_some() && parts.text.len() < BYTES_AT_ONCE {
+                let rest = ActivityFilter { cursor: parts.next, ..filter.clone() };
+                let part = admin.export_activity(rest).await?;
+                parts = ExportPart { text: parts.text + &part.text, next: part.next };
+            }
+            Ok(parts)
+        };
+        write_part(reach::either(home, fetch).await?, &mut filter)?;
         if filter.cursor.is_none() {
             return Ok(());
         }

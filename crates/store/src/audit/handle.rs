@@ -38,11 +38,26 @@ pub enum Trouble {
         .0.display()
     )]
     Damaged(PathBuf),
+    /// It is reported for as long as this file exists.
+    #[error(
+        "the database was deleted, emptied or written over, so rows, tokens and logins may be \
+         lost; delete {} to end this warning",
+        .0.display()
+    )]
+    Lost(PathBuf),
 }
 
 impl Audit {
-    pub(crate) async fn open(home: &Path, database: Arc<Database>) -> Result<Self> {
+    /// `is_successor` says that the database is new, though the home has had one.
+    pub(crate) async fn open(
+        home: &Path,
+        database: Arc<Database>,
+        is_successor: bool,
+    ) -> Result<Self> {
         let mut upkeep = Upkeep::open(home, database).await?;
+        if is_successor {
+            upkeep.report_lost_database("The database was missing or empty, and was begun anew");
+        }
         // On a full disk the hub still starts; the mover goes on trying.
         upkeep.pass().await.ok();
         let shared = upkeep.shared();
@@ -65,6 +80,7 @@ impl Audit {
         (unwritable.into_iter())
             .chain(findings.behind.map(Trouble::Behind))
             .chain(findings.damaged.into_iter().map(Trouble::Damaged))
+            .chain(findings.lost.map(Trouble::Lost))
             .collect()
     }
 

@@ -24,8 +24,10 @@ use super::{
 use crate::{
     database::Database,
     error::{Result, StoreError},
-    files::is_at,
+    files::{create_private, is_at},
 };
+
+const LOST_FILE: &str = "somahub.db-lost";
 
 /// What the mover's thread shares with the audit's users.
 pub(super) struct Shared {
@@ -42,6 +44,8 @@ pub(super) struct Findings {
     pub behind: Option<String>,
     /// The kept copies of damaged segments.
     pub damaged: Vec<PathBuf>,
+    /// The file that stands for a lost database, until the operator deletes it.
+    pub lost: Option<PathBuf>,
 }
 
 pub(super) struct Upkeep {
@@ -53,6 +57,7 @@ pub(super) struct Upkeep {
     /// What all rows came to, if the last pass added any.
     row_bytes: Option<i64>,
     was_refusing: bool,
+    has_reported_overwrite: bool,
 }
 
 impl Upkeep {
@@ -60,7 +65,8 @@ impl Upkeep {
         let Progress { moved, last_id, .. } =
             Progress::read(&mut *database.reader().await?).await?;
         let journal = Journal::open(home, moved, last_id)?;
-        let findings = Findings { behind: None, damaged: journal.damaged_copies() }.into();
+        let lost = Some(home.join(LOST_FILE));
+        let findings = Findings { behind: None, damaged: journal.damaged_copies(), lost }.into();
         Ok(Self {
             shared: Arc::new(Shared { journal, database, failures: Failures::default(), findings }),
             home_path: home.into(),
@@ -68,6 +74,7 @@ impl Upkeep {
             moved,
             row_bytes: None,
             was_refusing: false,
+            has_reported_overwrite: false,
         })
     }
 
@@ -109,6 +116,7 @@ impl Upkeep {
         }
         findings.behind = result.as_ref().err().map(StoreError::to_string);
         findings.damaged.retain(|copy| copy.exists());
+        findings.lost.take_if(|marker| !marker.exists());
         result
     }
 
@@ -124,8 +132,8 @@ impl Upkeep {
     }
 
     /// Writes anew, from what is still open, the files that were deleted or replaced.
-    async fn restore_files(&self) -> Result<()> {
-        let Shared { journal, database, .. } = &*self.shared;
+    async fn restore_files(&mut self) -> Result<()> {
+        let Shared { journal, database, .. } = &*self.shared();
         // Another hub may have the folder that now has its name.
         if !is_at(&self.home, &self.home_path) {
             return Err(StoreError::HomeGone(self.home_path.clone()));
@@ -141,6 +149,15 @@ impl Upkeep {
         };
         if journal.restore()? {
             note("journal", None);
+        }
+        if let Err(error) = database.check_bytes().await {
+            if matches!(error, StoreError::Overwritten) && !self.has_reported_overwrite {
+                self.has_reported_overwrite = true;
+                self.report_lost_database(
+                    "The database was emptied or written over while the hub ran",
+                );
+            }
+            return Err(error);
         }
         if !database.is_in_place() {
             note("database", database.restore().await?);
@@ -181,6 +198,7 @@ impl Upkeep {
             let mut writer = database.writer().await?;
             let mut transaction = writer.begin_with("BEGIN IMMEDIATE").await?;
             let progress = batch::apply(&mut transaction, &decoded.records, next).await?;
+            database.raise_version(&mut transaction).await?;
             transaction.commit().await?;
             (from, self.row_bytes) = (next, Some(progress.row_bytes));
             if let Some(copy) = copy {
@@ -189,6 +207,22 @@ impl Upkeep {
         }
         self.moved = end;
         Ok(())
+    }
+
+    pub(super) fn report_lost_database(&self, how: &str) {
+        let summary = &format!("{how}, so rows, tokens and logins may be lost");
+        tracing::error!("{summary}");
+        let outcome = Outcome::Error;
+        self.shared.journal.note(Note {
+            action: "audit.loss",
+            summary,
+            outcome,
+            ..Note::default()
+        });
+        let marker = self.home_path.join(LOST_FILE);
+        // It may be there from an earlier loss.
+        create_private(&marker).ok();
+        self.shared.findings.lock().lost = Some(marker);
     }
 
     fn report_damage(&self, copy: &Path, bytes: usize) {

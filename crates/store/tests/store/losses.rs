@@ -1,12 +1,12 @@
 //! Files that are deleted, replaced or damaged: no row goes without a word.
 
-use std::{fs, path::Path};
+use std::{fs, path::Path, process::Command};
 
 use somahub_store::*;
 
 use crate::{
-    call, calls, eventually, leave_segment, notes, old_record, open, outcomes, record, segments,
-    token,
+    call, calls, connect, eventually, leave_segment, notes, old_record, open, outcomes, record,
+    segments, token,
 };
 
 fn remove(home: &Path, names: &[&str]) {
@@ -53,6 +53,75 @@ async fn files_that_go_under_a_running_hub_are_written_anew() {
         let found = said["found"].as_str().map(|path| fs::read_to_string(path).unwrap());
         assert_eq!(found.as_deref(), (case == 7).then_some("another file"), "{case}");
     }
+}
+
+/// What the next start would find. This process keeps a hold on a file that was written over.
+async fn reopen_copy(home: &Path) -> (tempfile::TempDir, Store) {
+    let copy = tempfile::tempdir().unwrap();
+    let copied = Command::new("cp").arg("-R").arg(home.join(".")).arg(copy.path()).status();
+    assert!(copied.unwrap().success());
+    let store = Store::open(copy.path()).await.unwrap();
+    (copy, store)
+}
+
+#[tokio::test]
+async fn a_database_that_is_written_over_stops_calls_and_is_left_as_it_was_put_there() {
+    for (source, rows_after) in [("backup", 2), ("older copy", 2), ("nothing", 1)] {
+        let (home, store) = open().await;
+        let (database, saved) = (home.path().join(DATABASE_FILE), home.path().join("saved"));
+        record(&store, call("a", "s", "saved"), Outcome::Ok);
+        store.backup(&saved).await.unwrap();
+        store.close().await.unwrap();
+        let bytes = match source {
+            "backup" => fs::read(&saved).unwrap(),
+            "older copy" => fs::read(&database).unwrap(),
+            _ => Vec::new(),
+        };
+        let store = Store::open(home.path()).await.unwrap();
+        record(&store, call("a", "s", "gone"), Outcome::Ok);
+        store.close().await.unwrap();
+
+        let store = Store::open(home.path()).await.unwrap();
+        record(&store, call("a", "s", "still in the journal"), Outcome::Ok);
+        store.audit().flush().await.unwrap();
+        fs::write(&database, &bytes).unwrap();
+        assert!(matches!(store.audit().flush().await, Err(StoreError::Overwritten)), "{source}");
+        assert!(store.audit().journal().begin(&call("a", "s", "t")).is_err());
+        store.close().await.unwrap_err();
+        assert!(fs::read(&database).unwrap() == bytes, "{source}");
+
+        let (_copy, store) = reopen_copy(home.path()).await;
+        assert_eq!(calls(&store).await.len(), rows_after, "{source}");
+        assert!(!notes(&store, "audit.loss").await.is_empty(), "{source}");
+        assert!(matches!(store.audit().troubles()[..], [Trouble::Lost(_)]), "{source}");
+    }
+}
+
+#[tokio::test]
+async fn another_programs_checkpoint_is_no_harm() {
+    let (home, store) = open().await;
+    let mut other = connect(home.path()).await;
+    for _ in 0..3 {
+        record(&store, call("a", "s", "t"), Outcome::Ok);
+        store.audit().flush().await.unwrap();
+        sqlx::query("PRAGMA wal_checkpoint(TRUNCATE)").execute(&mut other).await.unwrap();
+    }
+    store.audit().flush().await.unwrap();
+}
+
+#[tokio::test]
+async fn a_database_that_is_missing_at_a_start_is_said_to_be_lost() {
+    let (home, store) = open().await;
+    store.close().await.unwrap();
+    remove(home.path(), &[DATABASE_FILE]);
+    Store::open(home.path()).await.unwrap().close().await.unwrap();
+
+    let store = Store::open(home.path()).await.unwrap();
+    assert_eq!(notes(&store, "audit.loss").await.len(), 1);
+    let [Trouble::Lost(marker)] = &store.audit().troubles()[..] else { panic!() };
+    fs::remove_file(marker).unwrap();
+    store.audit().flush().await.unwrap();
+    assert!(store.audit().troubles().is_empty());
 }
 
 #[tokio::test]

@@ -26,7 +26,7 @@ pub enum JournalError {
     Write(Arc<io::Error>),
     #[error("the audit journal has reached {} MiB, and the database is not taking its rows", MAX_SEGMENT_BYTES >> 20)]
     Backlog,
-    #[error("the audit's files were deleted or replaced, and cannot be written anew")]
+    #[error("the audit's files were deleted, replaced or written over, and cannot be written anew")]
     Displaced,
     #[error("the hub is shutting down")]
     Closed,
