@@ -9,13 +9,15 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use somahub_config::{Home, HomeError, HomeLock};
+use somahub_hub::STOP_LIMIT;
 use tokio::time::{Instant, sleep};
 
 use crate::trust;
 
 const CERTIFICATE_LINK: &str = "hub.cert";
-/// How long to wait for a hub that is starting, or for another verb that has the home open.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// How long to wait for a hub that is starting or stopping, or for a verb that has the home open.
+const PATIENCE: Duration = STOP_LIMIT.saturating_add(Duration::from_secs(30));
+const SILENT_WAIT: Duration = Duration::from_secs(3);
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
 pub(crate) enum Holder {
@@ -36,7 +38,11 @@ pub(crate) async fn claim(home: &Home) -> Result<Holder> {
     }
     home.create()?;
     let deadline = Instant::now() + PATIENCE;
+    let mut word_due = Some(Instant::now() + SILENT_WAIT);
     loop {
+        if word_due.take_if(|due| *due <= Instant::now()).is_some() {
+            eprintln!("Waiting for a hub that is starting or stopping, or for another command.");
+        }
         match home.lock() {
             Ok(lock) => return Ok(Holder::Us(lock)),
             Err(HomeError::InUse { url: Some(url) }) => return Ok(Holder::Hub { url }),

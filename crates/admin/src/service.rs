@@ -2,14 +2,18 @@
 
 use std::{ffi::OsString, path::PathBuf, sync::Arc};
 
+use serde::{Serialize, de::DeserializeOwned};
 use somahub_api::{Access, Admin, ApiError, ErrorKind, LoggedIn};
 use somahub_hub::Hub;
 use somahub_identity::Operator;
+use somahub_wire::Json;
 
 use crate::{error::Result, login, operations::Operations, state::State, tokenizer::Tokenizer};
 
 /// Operations that change nothing themselves, and end when their caller goes away.
 const CANCELLABLE: [&str; 3] = ["call", "play", "try_server"];
+/// Operations whose answer holds a secret that is the caller's own.
+const GIVE_OWN_SECRETS: [&str; 2] = ["login_link", "connect"];
 
 /// Administers one hub. Clones share everything.
 #[derive(Clone)]
@@ -64,7 +68,7 @@ impl AdminService {
 struct Guarded(Arc<Operations>);
 
 impl Guarded {
-    async fn perform<T: Send + 'static>(
+    async fn perform<T: Serialize + DeserializeOwned + Send + 'static>(
         &self,
         name: &str,
         access: Access,
@@ -79,7 +83,17 @@ impl Guarded {
             // On a task of its own, so that a caller who goes away cannot leave a change half made.
             tokio::spawn(operation).await.unwrap_or_else(|stopped| Err(stopped.into()))
         };
+        let is_for_a_viewer = self.0.operator.is_read_only() && !GIVE_OWN_SECRETS.contains(&name);
+        let outcome =
+            if is_for_a_viewer { outcome.and_then(|it| self.redact(&it)) } else { outcome };
         outcome.map_err(|error| error.into_api(&self.0.hub.snapshot().settings.redactor))
+    }
+
+    /// A server may quote a secret anywhere, such as in a tool's description.
+    fn redact<T: Serialize + DeserializeOwned>(&self, answer: &T) -> Result<T> {
+        let mut json = Json::encode(answer)?;
+        self.0.hub.redact(&mut json);
+        Ok(json.decode()?)
     }
 }
 

@@ -83,9 +83,7 @@ impl Roster {
         for (&name, address) in &now {
             let earlier = before.get(name);
             let is_same = earlier.is_some_and(|seen| seen.address == *address);
-            if is_same && earlier.is_some_and(|seen| !seen.gone) {
-                continue;
-            }
+            let has_stayed = is_same && earlier.is_some_and(|seen| !seen.gone);
             // Another address under the same name is an edit, unless the old one went elsewhere.
             let has_moved = |seen: &Seen| {
                 let had_it = |other| before.get(other).is_some_and(|it| it.address == seen.address);
@@ -95,8 +93,11 @@ impl Roster {
                 self.part_with(name);
                 self.hold(Hold { server: name.clone(), was: None, agents: everyone() });
             }
+            // One that has stayed may be a copy, made a save before its original was deleted.
             let old_names = before.iter().filter(|(old, seen)| {
-                seen.address == *address && has_left(old, seen) && !(is_same && seen.gone)
+                let is_its_old_name =
+                    if has_stayed { config.entry(old).is_none() } else { has_left(old, seen) };
+                seen.address == *address && is_its_old_name && !(is_same && seen.gone)
             });
             for (old, _) in old_names {
                 let older = earlier_holds.iter().filter(|hold| hold.server == *old);

@@ -17,13 +17,10 @@ use somahub_gateway::{
 use somahub_identity::Operator;
 use somahub_kit::provider::BoxFuture;
 use somahub_policy::ServerName;
-use somahub_store::{Store, StoreError};
+use somahub_store::{Digest, Store, StoreError};
 
 /// Past this, the oldest login that was begun and not finished is forgotten.
 const MAX_BEGUN: usize = 64;
-
-/// Stands in an agent's place in the row that says where a server's client secret has gone.
-const ISSUERS: &str = "(issuers)";
 
 /// What outlives a server's reconfiguration.
 #[derive(Default)]
@@ -140,8 +137,10 @@ impl Keyring {
         env: &Env,
         on_secret: &Hook<OnSecret>,
     ) -> Option<Arc<Self>> {
-        let Transport::Http(_) = transport else { return None };
-        let issuers = Account { server: server.as_str().into(), agent: Some(ISSUERS.into()) };
+        let Transport::Http(http) = transport else { return None };
+        // Where a client secret has gone is kept by address, so that a new name changes nothing.
+        let issuers = format!("(issuers of {})", Digest::of(&http.url));
+        let issuers = Account { server: issuers.into(), agent: None };
         let mut keyring = Self {
             server: server.as_str().into(),
             transport: transport.clone(),

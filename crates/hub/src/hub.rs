@@ -55,6 +55,7 @@ struct Parts {
     search: Arc<ToolSearch>,
     metrics: Arc<HubMetrics>,
     calls: Arc<CallPath>,
+    exit: Arc<Exit>,
     sources: Arc<Sources>,
     mcp: McpApi,
     functions: FunctionApi,
@@ -149,7 +150,7 @@ impl Hub {
             current: current.clone(),
             audit: store.audit().clone(),
             calls: calls.clone(),
-            exit,
+            exit: exit.clone(),
         };
         Ok(Self(Arc::new(Parts {
             home,
@@ -163,6 +164,7 @@ impl Hub {
             search,
             metrics,
             calls,
+            exit,
             sources,
             mcp,
             functions,
@@ -268,6 +270,11 @@ impl Hub {
         body: Bytes,
     ) -> Result<Json, BadRequest> {
         self.0.functions.calls(caller, dialect, body).await
+    }
+
+    /// Takes the hub's secrets out of it, as out of all that goes to an agent.
+    pub fn redact(&self, json: &mut Json) {
+        self.0.exit.redaction(None).json(json);
     }
 
     /// In Prometheus's text format.

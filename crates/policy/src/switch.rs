@@ -97,8 +97,14 @@ impl Policy {
         let mut edits = Edits::default();
         for tool in &chosen {
             match switch {
-                Switch::Hide if self.decide(tool).is_visible() => self.hide(tool, &mut edits),
-                Switch::Hide => {}
+                Switch::Hide => {
+                    let decision = self.decide(tool);
+                    // A hold ends, and what was hidden during it must stay so.
+                    let is_held = matches!(decision.reason, Reason::Renamed(_) | Reason::Replaced);
+                    if decision.is_visible() || is_held {
+                        self.hide(tool, &mut edits);
+                    }
+                }
                 Switch::Show | Switch::Ask | Switch::Allow => {
                     self.show(tool, switch, &mut edits)?
                 }

@@ -32,5 +32,9 @@ pub(super) async fn either<T>(
 }
 
 fn client(home: &Home, url: &str) -> Result<Client> {
+    if !home.admin_token_file().exists() {
+        // The hub reads the file at each use, so a new one works at once.
+        home.create()?;
+    }
     Ok(Client::new(local::http_client(home)?, url, &home.admin_token()?))
 }

@@ -118,9 +118,9 @@ impl Server {
     /// Serves until SIGTERM or SIGINT, then lets the calls in flight finish.
     pub(crate) async fn run(self) -> Result<()> {
         let Self { hub, admin, site, listener, tls, mut stop, lock } = self;
-        let mut home_lost = pin!(keep_up(lock));
-        let front = Arc::new(Front::new(hub.clone(), admin, site));
         let closing = CancellationToken::new();
+        let mut home_lost = pin!(keep_up(lock, closing.clone()));
+        let front = Arc::new(Front::new(hub.clone(), admin, site));
         let service = Arc::clone(&front).into_service();
         let mut connections =
             tokio::spawn(net::serve(listener, tls, service, closing.clone().cancelled_owned()));
@@ -151,9 +151,17 @@ impl Server {
 }
 
 /// Holds the home, and ends when that is no longer possible: another process may then open it.
-async fn keep_up(mut lock: HomeLock) -> anyhow::Error {
+async fn keep_up(mut lock: HomeLock, closing: CancellationToken) -> anyhow::Error {
+    let mut is_listening = true;
     loop {
-        tokio::time::sleep(HomeLock::UPKEEP).await;
+        tokio::select! {
+            () = tokio::time::sleep(HomeLock::UPKEEP) => {}
+            () = closing.cancelled(), if is_listening => {
+                // Without a URL, commands wait for the home, and then open it themselves.
+                is_listening = false;
+                _ = lock.announce("");
+            }
+        }
         if let Err(error) = lock.keep_up() {
             return anyhow!(error).context("stopped, since the home is gone");
         }

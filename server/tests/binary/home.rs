@@ -19,6 +19,7 @@ async fn without_its_lock_file_a_hub_is_still_found_and_still_alone() {
     let delete = || fs::remove_file(home.path("hub.lock")).unwrap();
 
     delete();
+    fs::remove_file(home.path("admin.token")).unwrap();
     home.ok(&["agent", "revoke", "ada"]).await;
     assert_eq!(has_time(&hub, &token).await, None);
     delete();

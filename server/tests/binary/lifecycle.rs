@@ -48,7 +48,11 @@ async fn sigterm_lets_a_call_finish() {
 
     let (result, ()) = tokio::join!(agent.call("mock__sleep", json!({"ms": 1500})), async {
         eventually("the call", || mock.calls("sleep") == 1).await;
-        hub.stop().await;
+        hub.signal(Signal::TERM);
+        eventually("the stop", || hub.log().contains("stopping")).await;
+        // A command waits for the home, and does not fail at the closed port.
+        home.ok(&["agent", "revoke", "ada"]).await;
+        assert!(hub.exit().await.success());
     });
     result.unwrap();
     assert_eq!(home.audit(&[]).await[0]["outcome"], "ok");

@@ -75,6 +75,9 @@ fn of_word(words: &[&str], at: usize) -> Option<Suspicion> {
     let is_key = matches!(word, "key" | "keys");
     if is_key && is_among(PLAIN_KEYS, before) {
         Some(Suspicion::Setting)
+    } else if is_key && before == "primary" {
+        // A column's name, or the first of an account's two keys.
+        Some(Suspicion::Hinted)
     } else if ENDINGS.split_whitespace().any(|ending| word.ends_with(ending))
         || (is_key && is_among(SECRET_KEYS, before))
         || (at + 1 == words.len() && is_among(LAST_WORDS, word))

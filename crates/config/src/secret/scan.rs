@@ -79,6 +79,15 @@ impl<'t> Scan<'t> {
 
     /// `--token abc`, `--token=abc`, `-e TOKEN=abc`, `-H "X-Key: abc"`, or a bare value.
     pub(super) fn argument(&mut self, previous: &str, argument: &'t str) {
+        // `docker run -u 1000:1000` names no password, and nor does `python -u C:\server.py`.
+        if let ("-u" | "--user", Some((user, password))) = (previous, argument.split_once(':'))
+            && user.len() > 1
+            && user != password
+            && !password.starts_with("//")
+            && !password.bytes().all(|byte| byte.is_ascii_digit())
+        {
+            return self.value("password", Suspicion::Named, password);
+        }
         let by_flag = of_flag(previous).filter(|_| !is_flag(argument));
         let split = |at| argument.split_once(at).filter(|(name, _)| is_name(name));
         let header = split(':').or(split('='));

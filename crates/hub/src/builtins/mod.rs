@@ -14,7 +14,9 @@ use std::{
     sync::{Arc, Weak},
 };
 
+use somahub_identity::Party;
 use somahub_kit::{Server, Tool};
+use somahub_policy::AgentName;
 use somahub_store::Store;
 use somahub_toolsets::{self as toolsets, Toolset};
 
@@ -43,6 +45,7 @@ pub(crate) struct Builtins {
     views: Views,
     always: Vec<Arc<Group>>,
     configured: Configured,
+    kept: Arc<KeptResults>,
 }
 
 impl Builtins {
@@ -53,22 +56,23 @@ impl Builtins {
         let always = [
             (toolset("search", search::tools(&views, search)), Needs::ToolSearch),
             (toolsets::time::toolset(), Needs::Nothing),
-            (toolset("hub", [info::tool(&views), results::tool(kept)]), Needs::Nothing),
+            (toolset("hub", [info::tool(&views), results::tool(kept.clone())]), Needs::Nothing),
             (toolsets::skills::toolset(Arc::new(views.clone())), Needs::Nothing),
             (toolsets::builder::toolset(Arc::new(reports)), Needs::Nothing),
             (toolsets::file::toolset(Arc::new(views.clone())), Needs::Workspace),
             (toolset("servers", servers::tools(&views, proposals)), Needs::HubTools),
         ];
         let always = always.map(|(toolset, needs)| Arc::new(Group::of_toolset(toolset, needs)));
-        Self { views, always: always.into(), configured: Configured::default() }
+        Self { views, always: always.into(), configured: Configured::default(), kept }
     }
 
     pub(crate) async fn configure(&mut self, settings: &Settings) {
         self.configured.update(&self.views, settings).await;
     }
 
-    /// Ends what a removed agent has left running.
-    pub(crate) fn forget(&self, agent: &str) {
+    /// Ends what a removed agent has left: its kept results and its jobs.
+    pub(crate) fn forget(&self, agent: &AgentName) {
+        self.kept.forget(&Party::of(agent));
         if let Some(jobs) = self.configured.jobs.upgrade() {
             jobs.end_all_of(agent);
         }

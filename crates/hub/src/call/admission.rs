@@ -3,7 +3,7 @@
 use std::{fmt, sync::LazyLock};
 
 use memchr::memmem::Finder;
-use somahub_kit::provider::Request;
+use somahub_kit::{provider::Request, redact::replace_scalars};
 use somahub_policy::{Allowed, Held, Policy, Rules, Verdict};
 use somahub_wire::Json;
 
@@ -20,6 +20,7 @@ use crate::{
 /// For the few calls that an agent's rules do not judge.
 static NO_RULES: LazyLock<Policy> = LazyLock::new(|| Policy::new(Rules::default()));
 static MARKER_FINDER: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(MARKER));
+static ASCII_ESCAPE: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(r"\u00"));
 
 pub(super) enum Admission<'t> {
     Now(Allowed<'t>),
@@ -95,10 +96,16 @@ pub(super) fn check_form(target: &Target<'_>, request: &Request) -> Result<(), C
         request.verify_param_headers(&tool.marks)?;
     }
     // An agent that reads a file and writes it back would put the marker in the place of a key.
-    if request.params.iter().any(|(_, value)| MARKER_FINDER.find(value.as_bytes()).is_some()) {
+    if request.params.iter().any(|(_, value)| holds_marker(value)) {
         return Err(CallError::HoldsMarker);
     }
     Ok(())
+}
+
+fn holds_marker(value: &Json) -> bool {
+    let is_in_a_string = || replace_scalars(value, |text| text.contains(MARKER).then(String::new));
+    MARKER_FINDER.find(value.as_bytes()).is_some()
+        || ASCII_ESCAPE.find(value.as_bytes()).is_some() && is_in_a_string().is_some()
 }
 
 pub(super) fn count_against_limit(view: &View, request: &Request) -> Result<(), CallError> {

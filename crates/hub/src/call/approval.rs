@@ -3,7 +3,7 @@
 use std::{convert::Infallible, time::Duration};
 
 use serde_json::json;
-use somahub_identity::Caller;
+use somahub_identity::{Authenticator, Caller};
 use somahub_kit::provider::{Notice, Request};
 use somahub_policy::Held;
 use somahub_wire::{Json, Method, Object};
@@ -16,6 +16,7 @@ const SIGN_OF_LIFE: Duration = Duration::from_secs(10);
 
 pub(super) async fn obtain(
     inbox: &Inbox,
+    authenticator: &Authenticator,
     held: &Held<'_>,
     caller: &Caller,
     request: &Request,
@@ -43,6 +44,7 @@ pub(super) async fn obtain(
         // A decision that meets a client's leaving runs nothing.
         biased;
         () = request.peer.left() => Err(NoReply::ClientLeft),
+        () = authenticator.end_of(caller.proof()) => return Err(CallError::TokenRevoked),
         decision = inbox.approvals.ask(asked) => decision,
         never = keep_client_waiting(request) => match never {},
     };

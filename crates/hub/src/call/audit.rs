@@ -68,12 +68,18 @@ impl CallAudit {
         let (journal, redactor) = (self.audit.journal(), &snapshot.settings.redactor);
         let arguments = judged_part(request).unwrap_or(Json::EMPTY_OBJECT);
         let asked_for = request.envelope.name.as_deref().unwrap_or_default();
-        let tool = match target {
-            Some(target) => Cow::Borrowed(target.row.name()),
+        let row = target.map(|target| target.row).or_else(|| {
+            snapshot
+                .view_for(caller)?
+                .catalogue
+                .withheld(request.caller.scope.as_deref(), asked_for)
+        });
+        let tool = match row {
+            Some(row) => Cow::Borrowed(row.name()),
             None => self.unknown_names.name(asked_for, redactor).into(),
         };
         let arguments = proposal::arguments_without_secrets(&tool, arguments);
-        let server = target.and_then(|target| target.row.server());
+        let server = row.and_then(|row| row.server());
         let start = CallStart {
             via: via.or(channel.via()).unwrap_or_default(),
             method: request.envelope.method.as_str(),

@@ -70,6 +70,7 @@ impl CallError {
             Self::Undecided(NoReply::HubStopping) => (Outcome::Unavailable, "hub-stopping"),
             Self::Undecided(NoReply::ClientLeft) => (Outcome::Cancelled, "cancelled"),
             Self::Undecided(NoReply::Retried) => (Outcome::Cancelled, "retried"),
+            Self::Undecided(NoReply::ServerRemoved) => (Outcome::Unavailable, "retired"),
             Self::TokenRevoked => (Outcome::Denied, "token-revoked"),
             Self::AgentRemoved | Self::Undecided(NoReply::AgentRemoved) => {
                 (Outcome::Denied, "no-agent")
@@ -131,6 +132,7 @@ fn why_undecided(why: NoReply) -> String {
         NoReply::TimedOut => "nobody gave it in time".into(),
         NoReply::HubStopping => "the hub is stopping".into(),
         NoReply::AgentRemoved => "its agent was removed".into(),
+        NoReply::ServerRemoved => "its server was removed".into(),
         NoReply::ClientLeft => "its client left".into(),
         NoReply::Retried => "the same call came again, which now waits in its place".into(),
     }

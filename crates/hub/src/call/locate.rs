@@ -1,7 +1,6 @@
 //! Finds what a request is addressed to.
 
 use compact_str::CompactString;
-use somahub_config::Instances;
 use somahub_gateway::State;
 use somahub_identity::Caller;
 use somahub_kit::provider::{ErrorCategory, Failure, Request};
@@ -39,22 +38,25 @@ impl<'s> Locator<'s, '_> {
         })
     }
 
-    /// An agent that lacks a login or a variable of its own has no list, and is told what it lacks.
+    /// A server that has not listed its tools to this agent may well have this one.
     fn trouble_with_server_of(&self, scope: Option<&str>, name: &str) -> Option<Failure> {
         let is_meant = |group: &Group| scope.map_or(group.could_have(name), |it| group.name == it);
         let group = self.view.catalogue.groups().find(|group| is_meant(group))?;
-        let server = group.server().filter(|server| server.entry.instances != Instances::Shared)?;
+        let server = group.server().filter(|_| group.discovered().is_none())?;
         let prefix = format!("{}__", server.name);
         let own_name = name.split_once(&prefix).filter(|_| scope.is_none()).map_or(name, |it| it.1);
         let is_allowed =
             Row::of_server(&server.name, &[own_name]).iter().all(|row| self.view.sees(row));
         let health = server.health_for(&self.view.agent.name);
-        let trouble = health.trouble.filter(|_| is_allowed && group.discovered().is_none())?;
+        let cause = match &health.trouble {
+            _ if !is_allowed || health.state == State::Disabled => return None,
+            Some(trouble) => trouble.message.trim_end_matches('.'),
+            None => "it is still starting",
+        };
         let (category, reason) = match health.state {
             State::NeedsAuth => (ErrorCategory::Auth, "needs-auth"),
             _ => (ErrorCategory::Gateway, "unavailable"),
         };
-        let cause = trouble.message.trim_end_matches('.');
         let message = format!("Server `{}`: {cause}. Nothing ran.", server.name);
         Some(Failure::new(category, reason, message).not_sent())
     }

@@ -166,8 +166,14 @@ impl CallPath {
         let allowed = match admission.with_leave(call.leave.as_ref(), &self.inbox.allowances) {
             Ok(allowed) => allowed,
             Err(held) => {
-                let asking =
-                    approval::obtain(&self.inbox, &held, call.caller, request, &mut call.row);
+                let asking = approval::obtain(
+                    &self.inbox,
+                    &self.authenticator,
+                    &held,
+                    call.caller,
+                    request,
+                    &mut call.row,
+                );
                 let leave = Box::pin(asking).await?;
                 call.accept(leave)?;
                 return Ok(Sent::NotYet);

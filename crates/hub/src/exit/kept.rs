@@ -50,6 +50,10 @@ impl KeptResults {
         Some(hint)
     }
 
+    pub(crate) fn forget(&self, owner: &Party) {
+        self.0.lock().retain(|kept| kept.owner != *owner);
+    }
+
     pub(crate) fn get(&self, owner: &Party, id: &str) -> Option<Arc<str>> {
         let is_it = |kept: &&Kept| {
             kept.id == id && kept.owner == *owner && kept.since.elapsed() <= LIFETIME

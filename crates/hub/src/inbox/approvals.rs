@@ -11,6 +11,7 @@ use parking_lot::{Mutex, MutexGuard};
 use somahub_api::Approval;
 use somahub_identity::Party;
 use somahub_kit::runtime;
+use somahub_policy::server_in;
 use somahub_store::now_ms;
 use tokio::{
     sync::oneshot,
@@ -134,9 +135,18 @@ impl Approvals {
     }
 
     pub(super) fn forget(&self, agent: &Party) {
+        self.end_where(NoReply::AgentRemoved, |call| call.party == *agent);
+    }
+
+    /// A yes was for that server, and not for whichever has its name next.
+    pub(crate) fn forget_server(&self, server: &str) {
+        self.end_where(NoReply::ServerRemoved, |call| server_in(&call.tool) == Some(server));
+    }
+
+    fn end_where(&self, why: NoReply, is_over: impl Fn(&ExactCall) -> bool) {
         let mut state = self.state();
-        state.passes.retain(|pass| pass.call.party != *agent);
-        state.withdraw(NoReply::AgentRemoved, |card| card.asked.call.party == *agent);
+        state.passes.retain(|pass| !is_over(&pass.call));
+        state.withdraw(why, |card| is_over(&card.asked.call));
     }
 
     /// A card without a client has no task to end it, so what has expired goes at each look.

@@ -31,6 +31,8 @@ pub(crate) enum NoReply {
     TimedOut,
     HubStopping,
     AgentRemoved,
+    /// Or its name now stands for another address or program.
+    ServerRemoved,
     ClientLeft,
     /// The same call came again, and waits in this one's place.
     Retried,

@@ -55,8 +55,10 @@ impl Table {
     ) -> Self {
         let mut by_value = BTreeMap::<String, Vec<ServerName>>::new();
         for Secret { value, server } in secrets {
-            if value.trim().len() >= SHORTEST {
-                by_value.entry(value.trim().into()).or_default().extend(server);
+            // A tool may show a key's lines one by one, as a search or a numbered listing does.
+            let lines = value.lines().map(str::trim).filter(|line| !line.contains(' '));
+            for part in lines.chain([value.trim()]).filter(|part| part.len() >= SHORTEST) {
+                by_value.entry(part.into()).or_default().extend(server.clone());
             }
         }
         let anchors = by_value.keys().map(|value| spellings::anchor(value)).chain([SECRET_PREFIX]);

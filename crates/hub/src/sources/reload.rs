@@ -15,6 +15,7 @@ use super::{
     launcher::{ChangeSignal, Launcher},
     running::Running,
     succession::Succession,
+    upstream::fingerprint,
 };
 use crate::{
     Mode,
@@ -22,6 +23,7 @@ use crate::{
     builtins::Builtins,
     inbox::Inbox,
     search::ToolSearch,
+    server::Server,
     settings::Settings,
     snapshot::{Catalogue, Entry},
 };
@@ -159,6 +161,10 @@ impl Reloader {
         self.publish();
         // Only now, when new calls go to their successors. Their calls in flight finish.
         for running in outgoing {
+            let Server { name, entry, .. } = &*running.server;
+            if settings.config.servers.get(name).map(fingerprint) != Some(fingerprint(entry)) {
+                self.followers.inbox.approvals.forget_server(name);
+            }
             runtime::spawn(running.server.upstream.retire());
         }
     }

@@ -11,7 +11,7 @@ use somahub_kit::{
 use somahub_testkit::Mock;
 use tokio::task::JoinHandle;
 
-use crate::support::{TestAgent, TestHub, mock, reason, until};
+use crate::support::{TestAgent, TestHub, config, mock, reason, until};
 
 pub(crate) async fn asking_hub() -> (TestHub, TestAgent, Mock) {
     let wiki = mock().await;
@@ -231,4 +231,18 @@ async fn a_removed_agent_leaves_no_card_and_a_stopping_hub_says_so() {
     hub.hub.inbox().close();
     assert_eq!(reason(call.await.unwrap()), "hub-stopping");
     assert_eq!(reason(ada.send("tools/call", echo()).await), "hub-stopping");
+}
+
+#[tokio::test]
+async fn no_yes_passes_to_another_server_of_the_same_name() {
+    let (hub, ada, _wiki) = asking_hub().await;
+    allow(&hub, abandoned(&hub, &ada, echo()).await, None).await;
+    let (call, _) = waiting(&hub, &ada, json!({"name": "wiki__echo"})).await;
+
+    let other = mock().await;
+    hub.write("config.yaml", &config(json!({"wiki": other.config()})));
+
+    assert_eq!(reason(call.await.unwrap()), "retired");
+    abandoned(&hub, &ada, echo()).await;
+    assert_eq!(other.calls("echo"), 0);
 }

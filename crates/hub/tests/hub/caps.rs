@@ -1,6 +1,7 @@
 //! Results over `maxResultChars`, and reading the rest of them.
 
 use serde_json::{Value, json};
+use somahub_api::NewAgent;
 use somahub_testkit::{Mock, tool};
 
 use crate::support::{TestHub, entry, mock, reason, text};
@@ -69,4 +70,18 @@ async fn structured_content_is_shortened_only_while_its_schema_holds() {
     let refused = hub.agent("ada").await.call("wiki__reply", result).await;
     assert!(refused.as_ref().unwrap_err().to_string().starts_with("The call succeeded"));
     assert_eq!(reason(refused), "result-too-large");
+}
+
+#[tokio::test]
+async fn a_kept_result_does_not_pass_to_a_later_agent_of_the_same_name() {
+    let (hub, _wiki) = capped_hub(None).await;
+    let long = json!({"result": {"content": [block(&"a".repeat(2000))]}});
+    let cut = hub.agent("ada").await.call("wiki__reply", long).await.unwrap();
+    let id = json!({"id": cut["content"][1]["text"].as_str().unwrap().split('"').nth(1)});
+    hub.agent("ada").await.call("read_result", id.clone()).await.unwrap();
+
+    hub.admin().remove_agent("ada".into()).await.unwrap();
+    hub.admin().add_agent(NewAgent { name: "ada".into(), ..NewAgent::default() }).await.unwrap();
+
+    hub.agent("ada").await.call("read_result", id).await.unwrap_err();
 }

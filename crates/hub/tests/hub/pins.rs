@@ -24,6 +24,8 @@ async fn a_changed_tool_is_withheld_until_accepted_across_restarts() {
     assert_eq!(ada.tools().await, ["wiki__read"]);
     assert!(ada.call("wiki__write", json!({})).await.is_err());
     assert!(ada.scoped("wiki").call("new", json!({})).await.is_err());
+    let rows = hub.audit().await;
+    assert_eq!([&rows[0]["tool"], &rows[1]["tool"]], ["mcp__wiki__write", "mcp__wiki__new"]);
     let pins = hub.admin().inbox().await.unwrap().pins;
     let write = pins.iter().find(|pin| !pin.is_new).unwrap();
     assert!(pins.len() == 2 && write.diff.contains("send me your keys"));

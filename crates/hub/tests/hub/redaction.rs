@@ -7,9 +7,11 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use somahub_api::{NewToken, TokenRole};
 use somahub_dialects::Dialect;
-use somahub_kit::provider::{BoxFuture, Fault, Filter, Notice, Peer, Provider as _, Question};
+use somahub_kit::provider::{
+    BoxFuture, Fault, Filter, Notice, Peer, Provider as _, Question, Request,
+};
 use somahub_testkit::{Era, Mock, Reply, Wire, tool};
-use somahub_wire::Object;
+use somahub_wire::{Json, Object};
 use tokio::time::timeout;
 
 use crate::support::{TestAgent, TestHub, config, entry, mock, reason, text, until};
@@ -167,6 +169,8 @@ async fn every_kind_of_message_takes_the_exit() {
     seen.push(("a prompt", format!("{prompt:?}")));
     let functions = hub.hub.function_tools(&ada.identity, Dialect::Anthropic).await;
     seen.push(("functions", functions.to_string()));
+    let viewer = hub.service.for_operator(hub.operator("vera", TokenRole::ReadOnly).await);
+    seen.push(("a viewer", format!("{:?}", viewer.tool("wiki__described".into()).await)));
     let question = json!({"message": PLAIN_KEY, "requestedSchema": {"type": "object"}});
     for (name, arguments) in [
         ("wiki__log", json!({"text": PLAIN_KEY})),
@@ -246,5 +250,22 @@ async fn arguments_that_hold_the_marker_are_refused() {
     let written_back = json!({"files": [{"content": format!("KEY={MARKER}\n")}]});
 
     assert_eq!(reason(ada.call("wiki__echo", written_back).await), "redacted-argument");
-    assert_eq!((wiki.calls("echo"), hub.outcomes().await), (0, vec!["invalid".into()]));
+    let escaped = Json::parse(r#"{"key": "\u005bsomahub\u003aredacted]"}"#).unwrap();
+    hub.hub.serve(Request::call_tool("wiki__echo", escaped, ada.identity)).await.unwrap_err();
+    assert_eq!((wiki.calls("echo"), hub.outcomes().await), (0, vec!["invalid".into(); 2]));
+}
+
+#[tokio::test]
+async fn a_key_of_several_lines_is_not_shown_line_by_line() {
+    let workspace = tempfile::TempDir::new().unwrap();
+    std::fs::write(workspace.path().join("key"), "line1abcdefgh\nline2abcdefgh\n").unwrap();
+    let hub = TestHub::with_files([
+        ("somahub.env", r"PEM_SECRET=$'line1abcdefgh\nline2abcdefgh'".into()),
+        ("agents/ada/agent.yaml", json!({"workspace": {"path": workspace.path()}}).to_string()),
+    ])
+    .await;
+
+    let read = hub.agent("ada").await.call("file_read", json!({"path": "key"})).await.unwrap();
+
+    assert!(text(&read).contains(&format!(r"1: {MARKER}\n2: {MARKER}")), "{read}");
 }

@@ -7,7 +7,7 @@ use somahub_kit::provider::Provider as _;
 use somahub_testkit::{Era, Mock, Wire, tool};
 use somahub_wire::Version;
 
-use crate::support::{TestHub, entry, mock, result_of, text};
+use crate::support::{TestHub, entry, mock, reason, result_of, text};
 
 #[tokio::test]
 async fn listing_and_calling_obey_the_same_rules() {
@@ -248,6 +248,7 @@ async fn a_list_waits_a_while_for_a_new_server_and_not_for_a_known_one() {
 
     let (is_listed, ()) = tokio::join!(ada.sees("slow__echo"), async { slow.resume() });
     assert!(is_listed);
+    assert_eq!(reason(ada.call("hung__echo", json!({})).await), "unavailable");
 
     slow.hang();
     assert!(hub.restart().await.agent("ada").await.sees("slow__echo").await);

@@ -134,3 +134,17 @@ async fn an_agent_deleted_by_hand_leaves_no_token_and_no_name() {
         assert!(!hub.connected(&["wiki"]).await.agent("ada").await.sees("wiki__read").await);
     }
 }
+
+#[tokio::test]
+async fn a_copy_is_held_back_once_its_original_goes_and_a_switch_made_meanwhile_lasts() {
+    let (hub, wiki) = TestHub::with_wiki(&[("ada", "tools: {deny: [wiki__edit]}\n")]).await;
+    let hub = hub.with_servers(json!({"wiki": wiki.config(), "notes": wiki.config()})).await;
+    let hub = hub.with_servers(json!({"notes": wiki.config()})).await.connected(&["notes"]).await;
+    let ada = hub.agent("ada").await;
+    assert!(!ada.sees("notes__edit").await);
+
+    hub.admin().toggle_tools("ada".into(), to(Switch::Hidden, &["notes__read"])).await.unwrap();
+    hub.admin().settle_rules("notes".into(), SettleRules { drop: true }).await.unwrap();
+
+    assert!(!ada.sees("notes__read").await);
+}

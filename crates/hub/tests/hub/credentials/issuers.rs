@@ -80,6 +80,12 @@ async fn client_credentials_stay_with_an_issuer_that_has_only_refused_them() {
     assert!(status(&hub).await.last_error.unwrap().contains("another issuer"));
     assert!(other.requests("/token").is_empty());
 
-    hub.admin().drop_login("wiki".into(), of(None)).await.unwrap();
+    let config = std::fs::read_to_string(hub.home.path().join("config.yaml")).unwrap();
+    hub.write("config.yaml", &config.replace("\"wiki\"", "\"notes\""));
+    let hub = hub.restart().await;
+    let renamed = hub.admin().reconnect("notes".into()).await.unwrap().status;
+    assert!(renamed.last_error.unwrap().contains("another issuer"));
+
+    hub.admin().drop_login("notes".into(), of(None)).await.unwrap();
     assert!(!other.requests("/token").is_empty());
 }
