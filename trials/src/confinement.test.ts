@@ -128,9 +128,9 @@ async function trial(t: TestContext, sandbox: string, options: string[], user?: 
   // It has no way to read a file.
   await server("fetch", async () => assert.match(await call("fetch__fetch", { url }), /A plain page/));
 
+  const visit = async (address: string) =>
+    (await call("playwright__browser_navigate", { url: address })) + (await call("playwright__browser_snapshot"));
   await server("playwright", async () => {
-    const visit = async (address: string) =>
-      (await call("playwright__browser_navigate", { url: address })) + (await call("playwright__browser_snapshot"));
     assert.match(await visit(url), /A plain page/);
     for (const way of waysHome(hub)) {
       assert.match(await visit(`file://${work}/note.txt`), /A plain note/);
