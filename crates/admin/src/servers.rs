@@ -158,7 +158,11 @@ impl Operations {
         }
         let group = snapshot.catalogue.server(name)?;
         let server = group.server()?;
-        let health = server.upstream.best_health();
+        let mut health = server.upstream.best_health();
+        // Its tools are stored and compared before agents get them, and that takes a moment.
+        if health.state == State::Connected && group.discovered().is_none() {
+            health.state = State::Pending;
+        }
         let login_would_help = crate::login::would_help(server, &health);
         let affected = snapshot.views().into_iter().filter(|view| {
             // Of a server that has never listed, a builder has only what its `agents` gives.

@@ -1,9 +1,12 @@
 //! The calls that the demo's agents make at the start, so that Activity and the Inbox have life.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use somahub_api::{Admin, NewToken, TokenRole};
-use somahub_hub::Hub;
+use somahub_gateway::State;
+use somahub_hub::{Hub, server::Server, snapshot::Group};
 use somahub_kit::provider::{Provider, Request};
 use somahub_wire::{Method, Object};
 
@@ -17,8 +20,10 @@ pub(super) async fn start(hub: &Hub, admin: &dyn Admin) -> Result<()> {
         let caller = hub.agent_for(&issued.secret, None).context("a new token is unknown")?;
         let hub = hub.clone();
         tokio::spawn(async move {
-            // A list waits for the servers' first catalogues. Some calls are meant to fail, and the
-            // audit has every outcome.
+            while hub.snapshot().catalogue.groups().any(|group| has_yet_to_list(group)) {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+            // Some calls are meant to fail, and the audit has every outcome.
             hub.serve(Request::new(Method::ListTools, Object::new(), caller.clone())).await.ok();
             for (tool, arguments) in part {
                 hub.serve(Request::call_tool(tool, arguments.into(), caller.clone())).await.ok();
@@ -26,6 +31,13 @@ pub(super) async fn start(hub: &Hub, admin: &dyn Admin) -> Result<()> {
         });
     }
     Ok(())
+}
+
+fn has_yet_to_list(group: &Group) -> bool {
+    let is_starting = |server: &Server| {
+        matches!(server.upstream.best_health().state, State::Pending | State::Connected)
+    };
+    group.discovered().is_none() && group.server().is_some_and(|server| is_starting(server))
 }
 
 /// Ends on a call that waits for approval.

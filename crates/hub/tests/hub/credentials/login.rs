@@ -262,6 +262,7 @@ async fn a_tools_error_that_quotes_the_token_reaches_neither_the_agent_nor_the_a
     let result = json!({"isError": true, "content": [{"type": "text", "text": text}]});
     authority.wiki.intercept(move |request| {
         let reply = json!({"jsonrpc": "2.0", "id": request.id, "result": result}).to_string();
+        let reply = reply.replace("access-1", r"access\u002d1");
         let json = [("content-type", "application/json")];
         (request.method == "tools/call").then(|| http_reply(200, &json, &reply))
     });
