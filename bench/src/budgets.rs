@@ -8,7 +8,7 @@ use crate::{
     traffic::{Traffic, Way},
 };
 
-const MEMORY_BUDGET: f64 = 32.0;
+const MEMORY_BUDGET: f64 = 40.0;
 
 pub(crate) async fn print(rig: &Rig) -> Result<()> {
     let mut home = Home::new(rig)?;

@@ -20,6 +20,8 @@ use crate::{
 
 /// Of one request, in bytes. No model takes as much.
 const MAX_RESULTS: usize = 64 << 20;
+/// Rewriting this much for a model would hold up other callers, so it is done on another thread.
+const LARGE_RESULTS: usize = 1 << 20;
 
 pub(crate) struct FunctionApi {
     pub(crate) current: Arc<Current>,
@@ -60,7 +62,12 @@ impl FunctionApi {
             });
             (call, result.unwrap_or_else(|failure| failure.to_tool_result()))
         };
-        Ok(dialect.results(&join_all(calls.into_iter().map(run)).await))
+        let results = join_all(calls.into_iter().map(run)).await;
+        if size.load(Relaxed) < LARGE_RESULTS {
+            return Ok(dialect.results(&results));
+        }
+        let writing = tokio::task::spawn_blocking(move || dialect.results(&results));
+        Ok(writing.await.expect("writing results does not panic"))
     }
 
     async fn call(
