@@ -53,3 +53,36 @@ fn without_nulls(mut object: Value) -> Value {
 fn first_chars(text: &str, count: usize) -> &str {
     text.char_indices().nth(count).map_or(text, |(end, _)| &text[..end])
 }
+
+/// The start of a long line. A word that the cut would split is left out, unless it is very long:
+/// the hub knows a secret only when it is whole.
+fn start_of_line(line: &str, count: usize) -> &str {
+    const LONGEST_WORD: usize = 256;
+    let is_in_word = |letter: char| letter.is_ascii_alphanumeric() || "-_+/=".contains(letter);
+    let start = first_chars(line, count);
+    let whole_words = start.trim_end_matches(is_in_word);
+    let splits_a_word = line[start.len()..].starts_with(is_in_word);
+    if splits_a_word && start.len() - whole_words.len() <= LONGEST_WORD {
+        whole_words
+    } else {
+        start
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cut_splits_no_word_that_could_be_a_key() {
+        let long_word = "x".repeat(400);
+        for (line, count, start) in [
+            ("key: Zq8/ab+cd== end", 10, "key: "),
+            ("key: Zq8/ab+cd== end", 16, "key: Zq8/ab+cd=="),
+            ("short", 10, "short"),
+            (&long_word, 300, &long_word[..300]),
+        ] {
+            assert_eq!(start_of_line(line, count), start);
+        }
+    }
+}

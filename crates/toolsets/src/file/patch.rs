@@ -13,7 +13,7 @@ use super::{
     read::{MAX_FILE, load},
     write::{CHANGING, replace},
 };
-use crate::{first_chars, reply, workspace::Workspace};
+use crate::{reply, start_of_line, workspace::Workspace};
 
 const MAX_DIFF: usize = 8000;
 
@@ -69,7 +69,7 @@ pub(super) fn run(workspace: &Workspace, patch: Patch, _: &Context) -> Result<Re
         "bytes": after.len(),
         "strategy": strategy,
         "lines": {"from": from, "to": to},
-        "diff": first_chars(&diff, MAX_DIFF),
+        "diff": start_of_line(&diff, MAX_DIFF),
         "note": (strategy != "exact").then_some("old_string did not match exactly, so check the diff"),
     }))
 }

@@ -9,7 +9,7 @@ use somahub_kit::{Content, Contents, Context, Error, Reply, Result};
 use url::Url;
 
 use crate::{
-    first_chars, reply,
+    reply, start_of_line,
     workspace::{Place, Workspace},
 };
 
@@ -66,7 +66,7 @@ pub(super) fn run(
             break;
         }
         let (shown, separator) =
-            (first_chars(line, MAX_LINE), if last > offset { "\n" } else { "" });
+            (start_of_line(line, MAX_LINE), if last > offset { "\n" } else { "" });
         last += 1;
         write!(content, "{separator}{last}: {shown}")?;
         if shown.len() < line.len() {

@@ -11,7 +11,7 @@ use serde_json::json;
 use somahub_kit::{Context, Error, Reply, Result};
 
 use super::{read::MAX_FILE, walk::Walk};
-use crate::{first_chars, reply, workspace::Workspace};
+use crate::{reply, start_of_line, workspace::Workspace};
 
 const MAX_LINE: usize = 500;
 const MAX_TEXT: usize = 100_000;
@@ -141,7 +141,7 @@ struct InFile<'a> {
 impl InFile<'_> {
     /// Gives a line to the hits that it follows, and keeps it for the one that it may precede.
     fn pass(&mut self, number: u64, line: &str) {
-        let line = first_chars(line, MAX_LINE);
+        let line = start_of_line(line, MAX_LINE);
         let earlier =
             self.found.hits[self.first_hit..].iter_mut().rev().filter(|hit| hit.line < number);
         for hit in earlier.take_while(|hit| number - hit.line <= self.around as u64) {
