@@ -1,13 +1,12 @@
 //! The function API: an agent's tools and calls in the shapes that model providers use.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicUsize, Ordering::Relaxed},
-};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::future::join_all;
+use parking_lot::Mutex;
 use somahub_dialects::{BadRequest, Call, Dialect};
+use somahub_kit::memory::Budget;
 use somahub_kit::provider::{Answer, ErrorCategory, Failure, Fault, Identity, Request};
 use somahub_store::Audit;
 use somahub_wire::{Json, Object};
@@ -28,6 +27,7 @@ pub(crate) struct FunctionApi {
     pub(crate) audit: Audit,
     pub(crate) calls: Arc<CallPath>,
     pub(crate) exit: Arc<Exit>,
+    pub(crate) budget: Budget,
 }
 
 impl FunctionApi {
@@ -53,17 +53,22 @@ impl FunctionApi {
     ) -> Result<Json, BadRequest> {
         let calls = dialect.parse_calls(body)?;
         let snapshot = self.current.get();
-        let size = AtomicUsize::new(0);
+        // Results wait here for the slowest call, and count against their caller meanwhile.
+        let held = Mutex::new((0, self.budget.charge(&caller.name)));
         let run = async |call: Call| {
             let result = self.call(&snapshot, caller, dialect, &call).await;
-            let result = result.and_then(|result| match size.fetch_add(result.size(), Relaxed) {
-                ..MAX_RESULTS => Ok(result),
-                _ => Err(results_too_large()),
+            let result = result.and_then(|result| {
+                let (size, charge) = &mut *held.lock();
+                if *size >= MAX_RESULTS || charge.try_stretch(*size + result.size()).is_err() {
+                    return Err(results_too_large());
+                }
+                *size += result.size();
+                Ok(result)
             });
             (call, result.unwrap_or_else(|failure| failure.to_tool_result()))
         };
         let results = join_all(calls.into_iter().map(run)).await;
-        if size.load(Relaxed) < LARGE_RESULTS {
+        if held.lock().0 < LARGE_RESULTS {
             return Ok(dialect.results(&results));
         }
         let writing = tokio::task::spawn_blocking(move || dialect.results(&results));
@@ -116,7 +121,9 @@ impl FunctionApi {
 }
 
 fn results_too_large() -> Failure {
-    let message =
-        format!("the call ran, but these calls' results are over {} MiB", MAX_RESULTS >> 20);
+    let limit = MAX_RESULTS >> 20;
+    let message = format!(
+        "the call ran, but these calls' results are over {limit} MiB, or over your share of memory"
+    );
     Failure::new(ErrorCategory::Gateway, "too-large", message).suggest("Make fewer calls at once.")
 }

@@ -147,6 +147,7 @@ impl Hub {
             links,
         };
         let functions = FunctionApi {
+            budget: budget.clone(),
             current: current.clone(),
             audit: store.audit().clone(),
             calls: calls.clone(),

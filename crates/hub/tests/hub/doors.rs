@@ -8,7 +8,7 @@ use somahub_kit::{
     door::{Door, Options},
     provider::{Identity, Provider as _},
 };
-use somahub_testkit::tool;
+use somahub_testkit::{Era, Mock, Wire, tool};
 use somahub_wire::Slices;
 use tokio::io::{AsyncBufReadExt as _, AsyncWriteExt as _, BufReader};
 
@@ -209,4 +209,20 @@ async fn a_tool_for_apps_only_is_offered_to_no_model() {
         json!({"extensions": {"io.modelcontextprotocol/ui": {}}}).into();
     assert!(result_of(hub.hub.serve(list).await.unwrap()).to_string().contains("poll_view"));
     ada.call("wiki__poll_view", json!({})).await.unwrap();
+}
+
+#[tokio::test]
+async fn function_results_count_against_their_callers_memory() {
+    let wiki = Mock::start(Era::Legacy, Wire::Stdio).await;
+    let hub = TestHub::start(json!({"wiki": wiki.config()}), &[("ada", "")]).await;
+    let hub = hub.connected(&["wiki"]).await;
+    let ada = hub.agent("ada").await;
+    let large = async || as_function(&ada, "wiki__large", r#"{"bytes": 20000}"#).await;
+
+    let mut elsewhere = hub.hub.budget().charge("ada");
+    elsewhere.try_stretch(257 << 20).unwrap();
+    assert!(large().await.contains("your share of memory"));
+
+    drop(elsewhere);
+    assert_eq!(large().await.len(), 20_000);
 }
